@@ -16,11 +16,17 @@ _MODULES = (
     *("chains", "junta", "walks"),
     *("plots", "publishing", "queries", "sweeps", "theory", "trajectories"),
 )
+_PACKAGE = Path(__file__).parent
 __all__ = ["results_folder", *(name for name in _lazy if name not in _MODULES)]
 
 
 def __dir__() -> list[str]:
     return [*__all__, *_MODULES, "__version__"]
+
+
+def _root() -> Path:
+    """A wheel carries the book inside the package. In a clone it lies beside it."""
+    return _PACKAGE / "_book" if (_PACKAGE / "_book").is_dir() else _PACKAGE.parent
 
 
 def results_folder() -> Path:
@@ -34,7 +40,4 @@ def results_folder() -> Path:
         >>> (tj.results_folder() / "figures/parity.toml").exists()
         True
     """
-    if folder := os.environ.get("TDJUNTA_RESULTS"):
-        return Path(folder)
-    package = Path(__file__).parent
-    return (package / "_book" if (package / "_book").is_dir() else package.parent) / "book/results"
+    return Path(os.environ.get("TDJUNTA_RESULTS") or _root() / "book/results")

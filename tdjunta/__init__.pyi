@@ -39,5 +39,7 @@ from .walks import Source as Source
 from .walks import Uniform as Uniform
 
 __version__: str
+_PACKAGE: pathlib.Path
 
+def _root() -> pathlib.Path: ...
 def results_folder() -> pathlib.Path: ...

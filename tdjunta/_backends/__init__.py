@@ -7,6 +7,7 @@ from tdjunta._backends.ensemble import Ensemble
 from tdjunta._backends.member import Backend, Member
 from tdjunta._backends.recipe import Recipe, Unsupported
 from tdjunta._objects.devices import pick_device
+from tdjunta._objects.progress import say_once
 
 # The batch size times the weights above the first layer, from which a card beats the CPU. Such a
 # step takes one core about 0.3 ms, and an ensemble of thirty has taken 0.2 ms on an H200.
@@ -55,8 +56,11 @@ def start(name: str, members: Sequence[Member]) -> Backend:
     if name == "ensemble":
         return Ensemble(members)
     (member,) = members
-    if name == "fused":
-        from tdjunta._backends.fused import Fused
+    if name == "autograd":
+        if member.settings.backend == "auto":
+            reason = missing("fused", member)
+            say_once(f"training with autograd, which is slow: the fused back end needs {reason}")
+        return Autograd(member)
+    from tdjunta._backends import fused, gated  # numba is slow to import
 
-        return Fused(member)
-    return Autograd(member)
+    return gated.Gated(member) if member.settings.method == "gated" else fused.Fused(member)

@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 
 from tdjunta._backends.fused import _flips, compiler, simd
-from tdjunta._backends.member import Block
+from tdjunta._backends.member import Block, Member
 from tdjunta._objects.checks import Floats
-from tdjunta._objects.gated import GatedNetwork
 
 U, Z, X, WATCHED = range(4)  # a coordinate's row of `cells`: a flip then misses the cache once
 _AHEAD = 12  # flips between asking for a row and using it
@@ -118,14 +117,16 @@ def _steps(cells: Any, watched: Any, layer: Any, rates: Any, data: Any, losses: 
 
 
 class Gated:
-    """The back end. ``rates`` holds ``gate_lr``, ``memory_lr``, ``lr`` and ``decay``."""
+    """The back end, for one member whose model is a ``GatedNetwork``."""
 
-    def __init__(self, model: GatedNetwork, rates: Sequence[float]) -> None:
+    def __init__(self, member: Member) -> None:
+        s = member.settings
         self._u, self._v, bias, readout, weight, offset = (
-            part.detach().numpy() for part in model.parameters()
+            part.detach().numpy() for part in member.model.parameters()
         )
         self._layer = weight, bias, readout, offset, np.empty_like(bias)
-        self._rates, self.block = tuple(map(float, rates)), max(2**16, 2 * len(self._u))
+        self._rates = s.gate_lr, s.memory_lr, s.lr, s.decay
+        self.block = max(2**16, 2 * len(self._u))
         self._cells, self._watched = np.zeros((len(self._u), 4)), np.zeros(len(self._u), np.intp)
         self._run(self._watched[:0], self._watched[:0], np.zeros(1))  # no steps, but it compiles
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from tdjunta._backends import start
 from tdjunta._backends.member import Block, Member
 from tdjunta._backends.recipe import Recipe
-from tdjunta._learning.loop import start
 from tdjunta._learning.train import train
 from tdjunta._learning.trial import Trial
 from tdjunta._objects import losses

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from tdjunta import sweeps
 from tdjunta._cli import flags
 from tdjunta._cli.common import fail, users_errors
+from tdjunta._objects.interrupts import handled_by
 
 
 @flags.listed(flags.of(sweeps.sweep))
@@ -18,13 +19,10 @@ def sweep(
     **options: Any,
 ) -> None:
     """Make every run of a grid that the folder does not yet hold."""
-    before = signal.signal(signal.SIGTERM, lambda *_: fail(143, ["terminated"]))
     try:
-        with users_errors():
+        with users_errors(), handled_by(lambda *_: fail(143, ["terminated"]), signal.SIGTERM):
             failures = sweeps.sweep(grid, out, **options)
     except OSError as error:  # a full disk or a lost scheduler, which is no mistake of the user's
         failures = [str(error)]
-    finally:
-        signal.signal(signal.SIGTERM, before)
     if failures:
         fail(1, failures)

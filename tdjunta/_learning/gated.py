@@ -70,8 +70,13 @@ def gated(
         ('stopped', [0, 1, 2, 3, 4])
     """
     s = Settings(gated, locals())
-    from tdjunta._learning.loop import run_alone  # a signature can be read without loading torch
+    from tdjunta._learning.trial import run_alone  # a signature can be read without loading torch
 
+    return run_alone(f, source, with_defaults(s, f, source), None, progress)
+
+
+def with_defaults(s: Settings, f: Junta, source: Source) -> Settings:
+    """The settings, with those that depend on the problem worked out."""
     p, d, k = s.config(f, source)["flip_prob"] or FLIP_PROBS["gated"], f.dim, max(f.k, 1)
     r = 2 * p / (d + 4 * k)  # the walk's gap, held down where a small d would make steps unstable
     defaults = {
@@ -85,4 +90,4 @@ def gated(
         "test_size": min(max(2**23 // d, 256 if s.neurons else 1), 8192),
     }
     vars(s).update({key: value for key, value in defaults.items() if getattr(s, key) is None})
-    return run_alone(f, source, s, None, progress)
+    return s

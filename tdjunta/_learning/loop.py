@@ -1,41 +1,63 @@
 """The training loop. It cuts each trajectory into blocks of steps, and hands them to a back end."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tdjunta import _backends
-from tdjunta._backends.member import Backend, Member
+from tdjunta._backends.member import Backend, Block, Member
 from tdjunta._learning import resuming
-from tdjunta._learning.progress import progress_bar, say_once
-from tdjunta._learning.trial import Trial
+from tdjunta._learning.data import Feed
 from tdjunta._objects import interrupts
-from tdjunta._objects.isolation import isolated
-from tdjunta._objects.runs import DivergenceError, Run
-from tdjunta._settings import Settings
+from tdjunta._objects.progress import progress_bar
+from tdjunta._objects.runs import Run
 
 
-def start(backend: str, members: Sequence[Member]) -> Backend:
-    """The named back end, loaded with these networks."""
-    member, s = members[0], members[0].settings
-    if s.method == "gated":
-        from tdjunta._backends.gated import Gated
+class Descent(ABC):
+    """A network on its way through its data, as the loop sees it."""
 
-        network: Any = member.model
-        return Gated(network, (s.gate_lr, s.memory_lr, s.lr, s.decay))
-    if backend == "autograd" and s.backend == "auto":
-        reason = _backends.missing("fused", member)
-        say_once(f"training with autograd, which is slow: the fused back end needs {reason}")
-    return _backends.start(backend, members)
+    member: Member
+    backend: str
+    feed: Feed
+    steps: int  # in all
+    step = 0
+    status: str | None = None  # until it ends
+    in_block = False  # true while the data, the weights and the count of steps may disagree
+
+    def steps_to_take(self) -> int:
+        """The most steps before there is something to check, or more data to draw."""
+        return min(self.steps - self.step, self.feed.next_size(self.member.settings.batch_size))
+
+    def next_block(self, steps: int) -> Block:
+        """The data for the next steps, whose losses must then be given to :meth:`count`."""
+        s, self.in_block = self.member.settings, True
+        return Block(*self.feed.take(steps * s.batch_size), s.factors(self.step, steps))
+
+    def count(self, losses: NDArray[np.floating]) -> None:
+        """Account for steps with these losses."""
+        self.step, self.in_block = self.step + len(losses), False
+        self.status = None if np.isfinite(losses).all() else "diverged"
+
+    def check(self, engine: Backend, index: int) -> None:
+        """Do what is due at this step, and set ``status`` if it is the last."""
+        self.status = self.status or ("finished" if self.step == self.steps else None)
+
+    @abstractmethod
+    def result(self, engine: Backend, index: int) -> Any:
+        """What has come of it so far, or the error that ended it."""
 
 
 def run_together(
-    trials: Sequence[Trial],
+    trials: Sequence[Descent],
     *,
     progress: bool = False,
     pause: Callable[[int, Run], object] | None = None,
     pause_seconds: float = 180,
-) -> Iterator[tuple[int, Run | DivergenceError]]:
+) -> Iterator[tuple[int, Any]]:
     """Train networks of one shape in step, and yield each one's place and result as it ends.
 
     ``pause(place, run)`` is given each unfinished run every ``pause_seconds``, and at an
@@ -43,7 +65,7 @@ def run_together(
     once, since training goes on in the same network.
     """
     first, live, total = trials[0], dict(enumerate(trials)), max(trial.steps for trial in trials)
-    engine = start(first.backend, [trial.member for trial in trials])
+    engine = _backends.start(first.backend, [trial.member for trial in trials])
 
     def save() -> None:
         for index, trial in live.items():
@@ -70,7 +92,7 @@ def run_together(
                 yield index, live.pop(index).result(engine, index)
 
 
-def _advance(engine: Backend, live: dict[int, Trial], members: int) -> int:
+def _advance(engine: Backend, live: dict[int, Descent], members: int) -> int:
     """Take one block of steps, and return how many."""
     steps = min(engine.block, *(trial.steps_to_take() for trial in live.values()))
     blocks = {index: trial.next_block(steps) for index, trial in live.items()}
@@ -82,12 +104,3 @@ def _advance(engine: Backend, live: dict[int, Trial], members: int) -> int:
     for index, trial in live.items():
         trial.check(engine, index)
     return steps
-
-
-def run_alone(f: Any, source: Any, s: Settings, earlier: Run | None, progress: bool) -> Run:
-    """One run, kept apart from the process's global state."""
-    with isolated(s.seed, s.has_code(f, source)):
-        ((_, result),) = run_together([Trial(f, source, s, earlier)], progress=progress)
-    if isinstance(result, DivergenceError):
-        raise result
-    return result

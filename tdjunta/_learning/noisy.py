@@ -9,12 +9,12 @@ from torch.func import functional_call, grad_and_value, vmap
 from torch.nn.utils import parameters_to_vector
 
 from tdjunta._learning.data import Feed
-from tdjunta._learning.progress import progress_bar
 from tdjunta._objects import checks, losses, seeds
 from tdjunta._objects.checks import Floats
 from tdjunta._objects.devices import pick_device
 from tdjunta._objects.isolation import Generators
 from tdjunta._objects.networks import check_model
+from tdjunta._objects.progress import progress_bar
 from tdjunta._objects.runs import diverged
 from tdjunta._settings import Settings
 from tdjunta.junta import Junta

@@ -17,12 +17,12 @@ from torch import Tensor
 
 from tdjunta._learning.data import Block, Feed
 from tdjunta._learning.judge import Judge
-from tdjunta._learning.progress import progress_bar
 from tdjunta._objects import seeds
 from tdjunta._objects.checks import Floats, Signs
 from tdjunta._objects.devices import pick_device
 from tdjunta._objects.isolation import isolated
 from tdjunta._objects.networks import mlp
+from tdjunta._objects.progress import progress_bar
 from tdjunta._objects.runs import Run, diverged
 from tdjunta._settings import Settings
 

@@ -7,7 +7,7 @@ from typing import Any
 from tdjunta import _names, _settings
 from tdjunta._objects import checks
 from tdjunta._objects.runs import Run
-from tdjunta._settings import CODE, Config, Settings, complete
+from tdjunta._settings import CODE, LEARNERS, Config, Settings, complete
 from tdjunta._storage import files
 from tdjunta.walks import Source
 
@@ -17,7 +17,7 @@ _ENDINGS = ("steps", "samples", "stop", "stop_loss", "stop_accuracy")
 _FREE = (*_ENDINGS, "eval_every", "backend", "device", "model", "measure")
 
 
-def load(resume: object) -> Run:
+def load(resume: object, method: str = "sgd") -> Run:
     """The run, or the run in this file, if it can be resumed."""
     if isinstance(resume, Run):
         run = resume
@@ -28,8 +28,8 @@ def load(resume: object) -> Run:
     if run._checkpoint is None or vars(run).get("model", "unread") is None:
         fault = "diverged" if run.status == "diverged" else "has no saved model to go on from"
         raise ValueError(f"resume must be a run of train with its model, got one that {fault}")
-    if (method := run._checkpoint["config"]["method"]) != "sgd":
-        raise ValueError(f"resume must be a run of train, got one of {method}")
+    if (found := run._checkpoint["config"]["method"]) != method:
+        raise ValueError(f"resume must be a run of {LEARNERS[method]}, got one of {found}")
     return run
 
 
@@ -75,8 +75,6 @@ def checkpoint(earlier: Run, config: Config) -> dict[str, Any]:
             raise ValueError(
                 f"{key} must be {before.get(key)!r}, as in the run to resume, got {now.get(key)!r}"
             )
-    done = saved["tally"]["step"]
-    checks.integer("steps, which counts the earlier run's too,", now["steps"], done)
     if not is_whole(saved):
         raise ValueError(
             "resume cannot restore the optimizer's scheduler, hooks or attributes, which are not "

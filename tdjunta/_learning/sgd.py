@@ -4,21 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
 from tdjunta import _backends
-from tdjunta._backends.member import Block, Member
+from tdjunta._backends.member import Backend, Member
 from tdjunta._learning.data import Feed
-from tdjunta._learning.loop import start
+from tdjunta._learning.loop import Descent, run_together
 from tdjunta._learning.train import train
-from tdjunta._objects import interrupts
 from tdjunta._objects.checks import Floats
 from tdjunta._objects.losses import Loss, TDLoss
 from tdjunta._objects.networks import check_model
 from tdjunta._objects.recording import Recording
-from tdjunta._objects.runs import diverged
+from tdjunta._objects.runs import DivergenceError, diverged
 from tdjunta._settings import Settings
 
 
@@ -66,17 +64,27 @@ def sgd(
     s = Settings(train, locals() | {"model": None})
     if len(rows.y) <= s.batch_size:
         raise ValueError(f"x must have at least {batch_size + 1} rows, got {len(rows.y)}")
-    member, feed = Member(model, s, rows.dim), Feed(rows, rows, 0)
-    engine = start(_backends.choose(member), [member])
-    means, step, finite = np.empty((len(rows.y) - 1) // s.batch_size), 0, True
-    while finite and step < len(means):
-        steps = min(engine.block, feed.next_size(s.batch_size), len(means) - step)
-        with interrupts.deferred() as waiting:
-            block = Block(*feed.take(steps * s.batch_size), s.factors(step, steps))
-            means[step : step + steps] = losses = engine.advance([block])[0]
-            step, finite = step + steps, bool(np.isfinite(losses).all())
-            if waiting or not finite or step == len(means):
-                engine.sync(0)
-    if not (finite and all(torch.isfinite(weight).all() for weight in model.parameters())):
-        raise diverged(f"step {step}", s.lower_rates())
-    return means
+    ((_, result),) = run_together([_Pass(Member(model, s, rows.dim), rows)])
+    if isinstance(result, DivergenceError):
+        raise result
+    return result
+
+
+class _Pass(Descent):
+    """A descent through recorded rows, which keeps every loss and makes no test."""
+
+    def __init__(self, member: Member, rows: Recording) -> None:
+        self.member, self.backend, self.feed = member, _backends.choose(member), Feed(rows, rows, 0)
+        self.steps = (len(rows.y) - 1) // member.settings.batch_size
+        self._losses = np.empty(self.steps)
+
+    def count(self, losses: NDArray[np.floating]) -> None:
+        self._losses[self.step : self.step + len(losses)] = losses
+        super().count(losses)
+
+    def result(self, engine: Backend, index: int) -> Floats | DivergenceError:
+        engine.sync(index)
+        finite = all(weight.isfinite().all() for weight in self.member.model.parameters())
+        if finite and self.status != "diverged":
+            return self._losses
+        return diverged(f"step {self.step}", self.member.settings.lower_rates())

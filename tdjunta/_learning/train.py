@@ -150,6 +150,6 @@ def train(
         ('stopped', [0, 1, 2])
     """
     settings = Settings(train, locals())
-    from tdjunta._learning.loop import run_alone  # a signature can be read without loading torch
+    from tdjunta._learning.trial import run_alone  # a signature can be read without loading torch
 
     return run_alone(f, source, settings, resuming.load(resume) if resume else None, progress)

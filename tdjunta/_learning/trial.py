@@ -1,4 +1,4 @@
-"""One run of ``train`` or ``gated`` in progress: when it is tested, and when it ends."""
+"""One run of ``train`` or ``gated``: when it is tested, when it ends, and how it is resumed."""
 
 import math
 import warnings
@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdjunta import _backends
-from tdjunta._backends.member import Backend, Block, Member
+from tdjunta._backends.member import Backend, Member
 from tdjunta._learning import resuming
 from tdjunta._learning.data import Feed, has_flips
 from tdjunta._learning.judge import Judge
-from tdjunta._objects import networks, recording
+from tdjunta._learning.loop import Descent, run_together
+from tdjunta._objects import checks, networks, recording
 from tdjunta._objects.gated import GatedNetwork
+from tdjunta._objects.isolation import isolated
 from tdjunta._objects.runs import DivergenceError, Run, diverged
 from tdjunta._settings import Settings
 
@@ -24,13 +26,11 @@ _RIGHT = 0.99  # unless this share of ±1 labels is right: the hinge loss lets t
 _TALLY = ("step", "tested", "since_tested", "in_window")  # the attributes that a checkpoint holds
 
 
-class Trial:
-    """A network on its way through its data, from the start or from an ``earlier`` run."""
+class Trial(Descent):
+    """A descent that is tested as it goes, from the start or from an ``earlier`` run."""
 
-    status: str | None = None  # until it ends
-    step = tested = 0  # now, and at the last regular evaluation
+    tested = 0  # the step of the last regular evaluation
     since_tested = in_window = 0.0  # sums of losses; the window is the one that holds the last step
-    in_block = False  # true while the data, the weights and the count of steps may disagree
     _resumed_from: dict[str, Any] | None = None
 
     def __init__(self, f: Any, source: Any, s: Settings, earlier: Run | None = None) -> None:
@@ -60,6 +60,7 @@ class Trial:
         """Stand where an uninterrupted run would, which may be at its end."""
         s, history, saved = self.settings, earlier.history, earlier._checkpoint
         vars(self).update({name: saved["tally"][name] for name in _TALLY})
+        checks.integer("steps, which counts the earlier run's too,", s.steps, self.step)
         resuming.take_over(self.member.model, s, earlier)
         self._resumed_from = resuming.origin(earlier, self.config, self.member.model)
         for _ in self.feed.pieces(self.step * s.batch_size, min(self.feed.most, 2**20)):
@@ -87,28 +88,20 @@ class Trial:
         return {"source": self.feed.checksum(), "test": zlib.crc32(self._judge.labels.tobytes())}
 
     def steps_to_take(self) -> int:
-        """The most steps before there is something to check, or more data to draw."""
         s = self.settings
         periods = [self._every, s.stop_window] if s.stop_loss else [self._every]
-        checks = [period - self.step % period for period in periods]
-        return min(self.steps - self.step, self.feed.next_size(s.batch_size), *checks)
-
-    def next_block(self, steps: int) -> Block:
-        """The data for the next steps, whose losses must then be given to :meth:`count`."""
-        s, self.in_block = self.settings, True
-        return Block(*self.feed.take(steps * s.batch_size), s.factors(self.step, steps))
+        waits = [period - self.step % period for period in periods]
+        return min(super().steps_to_take(), *waits)
 
     @np.errstate(invalid="ignore")
     def count(self, losses: NDArray[np.floating]) -> None:
-        """Account for steps with these losses."""
         if self.step == 0:
             self._judge.history["train_loss"][0] = losses[0]
-        self.step += len(losses)
+        super().count(losses)
         self.since_tested += float(losses.sum(dtype=np.float64))
         into_window = (self.step - 1) % self.settings.stop_window + 1
         carried = self.in_window if into_window > len(losses) else 0.0
         self.in_window = carried + float(losses[-into_window:].sum(dtype=np.float64))
-        self.status, self.in_block = None if math.isfinite(self.since_tested) else "diverged", False
 
     def _ending(self) -> str | None:
         """The status with which ``stop_loss`` or ``steps`` ends the run here, if either does."""
@@ -119,7 +112,6 @@ class Trial:
         return "finished" if self.step == self.steps else None
 
     def check(self, engine: Backend, index: int) -> None:
-        """Test the model, if that is due at this step."""
         if not self.status and (self._ending() or self.step % self._every == 0):
             engine.sync(index)
             self._evaluate()
@@ -154,7 +146,6 @@ class Trial:
             )
 
     def result(self, engine: Backend, index: int) -> Run | DivergenceError:
-        """What has come of it so far, or the error that ended it."""
         run = Run(dict(self.config), self._judge.history, backend=self.backend, device=self.device)
         run.status, run.resumed_from = self.status or "interrupted", self._resumed_from
         if self.status == "diverged":
@@ -172,6 +163,15 @@ class Trial:
             "engine": engine.state(index),
         }
         return run
+
+
+def run_alone(f: Any, source: Any, s: Settings, earlier: Run | None, progress: bool) -> Run:
+    """One run, kept apart from the process's global state."""
+    with isolated(s.seed, s.has_code(f, source)):
+        ((_, result),) = run_together([Trial(f, source, s, earlier)], progress=progress)
+    if isinstance(result, DivergenceError):
+        raise result
+    return result
 
 
 def _network(f: Any, s: Settings) -> Any:

@@ -13,17 +13,21 @@ def _leave(*_: object) -> None:
     os._exit(130)
 
 
+def _terminate(number: int, frame: object) -> None:
+    raise SystemExit(128 + number)
+
+
 @contextmanager
-def handled_by(handler: Any) -> Iterator[None]:
-    """Replace Python's own handler, if it is in place and this thread may."""
-    main = threading.current_thread() is threading.main_thread()
-    if ours := main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, handler)
+def handled_by(handler: Any, number: int = signal.SIGINT) -> Iterator[None]:
+    """Replace a signal's default handler, if it is in place and this thread may."""
+    main, before = threading.current_thread() is threading.main_thread(), signal.getsignal(number)
+    if ours := main and before in (signal.default_int_handler, signal.SIG_DFL):
+        signal.signal(number, handler)
     try:
         yield
     finally:
         if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(number, before)
 
 
 def leaving_at_once() -> AbstractContextManager[None]:
@@ -31,8 +35,9 @@ def leaving_at_once() -> AbstractContextManager[None]:
     return handled_by(_leave)
 
 
-def _terminate(number: int, frame: object) -> None:
-    raise SystemExit(128 + number)
+def unwinding() -> AbstractContextManager[None]:
+    """Let SIGTERM clean up as Ctrl-C does, unless the calling program handles it."""
+    return handled_by(_terminate, signal.SIGTERM)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parents[1]
+from tdjunta import _root
+
 SETTINGS = ("_config.yml", "_toc.yml")
 
 
@@ -39,7 +40,7 @@ def digest(*parts: object) -> str:
 
 def find_root(source: Path | None) -> Path:
     """The given folder, else the current one, else the package's own book."""
-    candidates = [Path.cwd(), own_root()] if source is None else [source]
+    candidates = [Path.cwd(), _root()] if source is None else [source]
     for root in map(Path, candidates):
         if all((root / part).exists() for part in (*SETTINGS, "book")):
             return root.resolve()
@@ -69,7 +70,7 @@ def copy(folder: Path) -> Path:
         ...     sorted(path.name for path in publishing.copy(folder).iterdir())
         ['_config.yml', '_toc.yml', 'book']
     """
-    root, folder = find_root(own_root()), Path(os.path.abspath(folder))
+    root, folder = find_root(_root()), Path(os.path.abspath(folder))
     files = {name: (root / name).read_bytes() for name in SETTINGS} | read_files(root, "book")
     parents = sorted({parent for file in files for parent in (folder / file).parents})
     missing = [parent for parent in parents if not parent.is_dir()]
@@ -86,8 +87,3 @@ def copy(folder: Path) -> Path:
                 new.write(data)
         undo.pop_all()
     return folder
-
-
-def own_root() -> Path:
-    """A wheel carries the book inside the package; in a clone it lies beside it."""
-    return PACKAGE / "_book" if (PACKAGE / "_book").is_dir() else PACKAGE.parent

@@ -5,14 +5,14 @@ in progress. The build touches nothing else in OUT.
 """
 
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from tdjunta._objects import interrupts
 
 _MANIFEST = ".tdjunta-files"  # in the site: the files that the build wrote
 
@@ -47,7 +47,7 @@ class OutputFolder:
             self._tidy()
             self._refuse_foreign_site()
             self.work.mkdir()
-            with _sigterm_unwinds():
+            with interrupts.unwinding():
                 yield
         finally:
             self._tidy()
@@ -86,19 +86,6 @@ class OutputFolder:
 
 def say(message: str) -> None:
     print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, so lines do not mix
-
-
-@contextmanager
-def _sigterm_unwinds() -> Iterator[None]:
-    """Let SIGTERM clean up as Ctrl-C does, unless the calling program handles it."""
-    in_main = threading.current_thread() is threading.main_thread()
-    if ours := in_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _listing(folder: Path) -> set[str]:

@@ -15,6 +15,7 @@ from nbformat import NotebookNode, ValidationError
 from sphinx.util.matching import patfilter
 from sphinx_external_toc.parsing import MalformedError, parse_toc_data
 
+import tdjunta
 from tdjunta._objects.checks import suggestion
 from tdjunta.publishing import files
 from tdjunta.publishing.errors import BuildError
@@ -100,8 +101,8 @@ class Book:
     @cached_property
     def package(self) -> dict[str, bytes]:
         """The files of the package that the chapters import, with any results that it lends."""
-        stored = {} if self.has_results else files.read_files(files.own_root(), "book/results")
-        code = files.read_files(files.PACKAGE.parent, files.PACKAGE.name)
+        stored = {} if self.has_results else files.read_files(tdjunta._root(), "book/results")
+        code = files.read_files(tdjunta._PACKAGE.parent, tdjunta._PACKAGE.name)
         return code | {f"tdjunta/_book/{name}": data for name, data in stored.items()}
 
     @cached_property

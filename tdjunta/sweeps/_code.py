@@ -19,10 +19,10 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tdjunta import _names
+from tdjunta import _PACKAGE, _names
 
 RESUMED = "resumed file"  # its name among the hashes, which no module can have
-_LIBRARIES = (str(Path(__file__).parents[1]) + os.sep, sysconfig.get_path("stdlib") + os.sep)
+_LIBRARIES = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib") + os.sep)
 
 
 def _is_users(file: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdjunta._learning import resuming
+from tdjunta._learning.gated import gated, with_defaults
 from tdjunta._learning.train import train
 from tdjunta._objects.runs import DivergenceError, Run
 from tdjunta._settings import Settings
@@ -74,7 +75,7 @@ class Task:
 
         job = self.jobs[0]
         with isolated(job.config["seed"]):
-            if job.config["method"] == "sgd":
+            if job.config["method"] in ("sgd", "gated"):
                 trials, at_first = zip(*map(self._trial, self.jobs), strict=True)
                 ends = run_together(trials, progress=progress, pause=save, pause_seconds=SAVE_EVERY)
                 yield from ((self.jobs[index], result) for index, result in ends)
@@ -85,16 +86,18 @@ class Task:
                 yield job, error
 
     def _trial(self, job: Job) -> tuple[Any, str]:
-        """A run of "sgd", from any place that it saved, and its objects' first attributes."""
+        """A run of the loop, from any place that it saved, and its objects' first attributes."""
         from tdjunta._learning.trial import Trial
         from tdjunta._objects.isolation import isolated
 
         with isolated(job.config["seed"]):  # so that no member of an ensemble disturbs the next
             (f, source), keywords = _configs.arguments(job.config)
-        at_first = _attributes(settings := Settings(train, keywords))
+        is_gated = job.config["method"] == "gated"
+        at_first = _attributes(settings := Settings(gated if is_gated else train, keywords))
+        settings = with_defaults(settings, f, source) if is_gated else settings
         if self.out and job.checkpoint(self.out).exists():
             try:
-                saved = resuming.load(job.checkpoint(self.out))
+                saved = resuming.load(job.checkpoint(self.out), settings.method)
                 if self.modules.unchanged(saved.digests, job.digests):
                     job.digests = saved.digests
                     return Trial(f, source, settings, saved), at_first

@@ -63,7 +63,7 @@ def package(tmp_path, monkeypatch):
     folder = tmp_path / "checkout" / "tdjunta"
     folder.mkdir(parents=True)
     (folder / "junta.py").write_text("k = 1")
-    monkeypatch.setattr("tdjunta.publishing.files.PACKAGE", folder)
+    monkeypatch.setattr("tdjunta._PACKAGE", folder)
     return folder
 
 

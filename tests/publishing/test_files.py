@@ -23,7 +23,7 @@ def installed(book, tmp_path, monkeypatch):
     root = book.root.rename(tmp_path / "tdjunta/_book")
     for name in SOURCES:
         (root / name).chmod(0o444)
-    monkeypatch.setattr("tdjunta.publishing.files.PACKAGE", root.parent)
+    monkeypatch.setattr("tdjunta._PACKAGE", root.parent)
     monkeypatch.chdir(tmp_path)
     return root
 

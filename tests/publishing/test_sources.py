@@ -25,7 +25,7 @@ def test_sections_and_globs_are_read_in_order(book):
 
 
 def test_the_current_folder_comes_before_the_packages_book(book, tmp_path, monkeypatch):
-    monkeypatch.setattr("tdjunta.publishing.files.PACKAGE", tmp_path / "tdjunta")
+    monkeypatch.setattr("tdjunta._PACKAGE", tmp_path / "tdjunta")
     monkeypatch.chdir(book.root)
     assert find_root(None) == book.root
     (tmp_path / "tdjunta").mkdir()

@@ -214,6 +214,19 @@ def test_a_terminated_worker_saves_its_place(grid, tmp_path, assert_same, backen
     assert_same(tmp_path / "out", tmp_path / "whole", 2)
 
 
+def test_a_gated_run_goes_on_from_its_place(grid, tmp_path, assert_same):
+    """It is killed beyond the source's first block, and its budget is a default."""
+    path = grid("method = 'gated'\ndim = 300\nlabel_noise = 0.1\nmeasure = 'study:counted'")
+    sweep(path, tmp_path / "whole")
+    (path.parent / "steps").unlink()
+    grid(f"{signal.SIGKILL:d}", "signal")
+    grid("", "save-often")
+    (failure,) = sweep(path, tmp_path / "out")
+    assert "died" in failure and sweep(path, tmp_path / "out") == []
+    assert len((path.parent / "steps").read_text()) == 101 + 1
+    assert_same(tmp_path / "out", tmp_path / "whole", 1)
+
+
 def test_sigterm_to_every_process_of_a_sweep_saves_the_place(grid, tmp_path):
     text = "dim = 6\nwidths = [8]\nsteps = 50\neval_every = 10\nbackend = 'autograd'\n"
     path = grid(f"{text}stop = 'study:ends_the_group'")

@@ -12,7 +12,7 @@ from torch import nn
 
 import tdjunta as tj
 from tdjunta import _settings
-from tdjunta._learning import progress
+from tdjunta._objects import progress
 
 F, WALK, STEPS = tj.majority(3, 5), tj.LazyWalk(5, 0.9), 12
 SMALL = {"widths": (6, 4), "lr": 0.05, "test_size": 64, "device": "cpu", "progress": False}

@@ -2,17 +2,16 @@
 
 import contextlib
 import hashlib
-import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba import njit, typeof
 from numba.core import event
 from numba.extending import register_jitable
+
+from tdjunta._objects.progress import say_once
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _COMPILED: dict[Callable[..., Any], Any] = {}  # numba's dispatcher, and the code that it owns
@@ -23,17 +22,11 @@ inline = register_jitable(forceinline=True, **_OPTIONS)
 routine = register_jitable(forceinline=False, **_OPTIONS)
 
 
-@cache
-def _announce() -> None:
-    print("tdjunta: compiling the fused kernel, which takes some seconds", file=sys.stderr)
-
-
 class _Notice(event.Listener):
-    """Speaks if the kernel is really compiled, unless progress bars are hidden, as in the book."""
+    """Speaks if the kernel is really compiled, and not read from the cache."""
 
     def on_start(self, compilation: Any) -> None:
-        if not os.getenv("TQDM_DISABLE"):
-            _announce()
+        say_once("compiling the fused kernel, which takes some seconds")
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -1,4 +1,4 @@
-"""What the learners say on standard error."""
+"""What training says on standard error."""
 
 import os
 import sys
