@@ -10,7 +10,7 @@ import pytest
 
 import tdjunta as tj
 from tdjunta.trajectories import read
-from tdjunta.trajectories._read import table
+from tdjunta.trajectories._read import columns as _columns
 
 WALK = tj.LazyWalk(4, 1.0).sample(300)
 BITS = np.c_[WALK, WALK[:, 1] * WALK[:, 3]] < 0
@@ -352,7 +352,7 @@ def test_a_faulty_dump(load, monkeypatch, capfd):
         with pytest.raises(ValueError, match=message):
             load(content, **options)
     assert capfd.readouterr() == ("", "")
-    monkeypatch.setattr(table, "MAX_CELLS", 1000)
+    monkeypatch.setattr(_columns, "MAX_CELLS", 1000)
     with pytest.raises(ValueError, match=r"1,000 cells.*--scope"):
         load(dump())
 

@@ -17,8 +17,7 @@ import pytest
 import tdjunta as tj
 from tdjunta import _cli
 from tdjunta.trajectories import read
-from tdjunta.trajectories._read import formats
-from tdjunta.trajectories._read import table as _table
+from tdjunta.trajectories._read import columns, formats
 
 X = tj.LazyWalk(4, 0.9).sample(300)
 Y = X[:, 1] * X[:, 3]
@@ -372,7 +371,7 @@ def test_a_fault_is_located(save, content, message):
 
 def test_limits_are_applied_before_the_cells_are_read(save, monkeypatch):
     path = save(text(with_cell(250, 4, "1,1")))
-    monkeypatch.setattr(_table, "MAX_CELLS", 1499)
+    monkeypatch.setattr(columns, "MAX_CELLS", 1499)
     with pytest.raises(ValueError, match="at most 1,499 cells, got 1,500"):
         read(path)
     monkeypatch.setitem(formats._MAX_BYTES, "text", 100)

@@ -10,9 +10,9 @@ import pandas as pd
 from tdjunta._objects import checks
 from tdjunta.trajectories._read import events
 from tdjunta.trajectories._read.arrays import frame_columns, is_frame
-from tdjunta.trajectories._read.columns import table_of
-from tdjunta.trajectories._read.table import Clock, Trajectory, check_size, clock_of, find
-from tdjunta.trajectories._read.times import parse
+from tdjunta.trajectories._read.columns import check_size, table_of
+from tdjunta.trajectories._read.table import Trajectory, find
+from tdjunta.trajectories._read.times import Clock, clock_of, parse
 
 
 def as_trajectory(x: Any, y: Any, names: object, times: Any) -> Trajectory:

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tdjunta._objects.checks import Signs
-from tdjunta.trajectories._read.cells import as_text
-from tdjunta.trajectories._read.columns import Table, states, table_of
+from tdjunta.trajectories._read.columns import Table, as_text, check_size, states, table_of
 from tdjunta.trajectories._read.formats import opening
-from tdjunta.trajectories._read.table import check_size
 from tdjunta.trajectories._text import quoted, remarks
 
 

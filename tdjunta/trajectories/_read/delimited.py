@@ -10,8 +10,7 @@ from typing import TextIO
 import pyarrow.csv
 
 from tdjunta.trajectories._read import rows
-from tdjunta.trajectories._read.cells import booleans
-from tdjunta.trajectories._read.columns import Table
+from tdjunta.trajectories._read.columns import Table, booleans
 from tdjunta.trajectories._read.header import HEAD, Row
 
 _DELIMITERS = "\t;,| "  # a tie goes to the earlier

@@ -8,8 +8,20 @@ import numpy as np
 import pandas as pd
 
 from tdjunta.trajectories._read import table as tables
-from tdjunta.trajectories._read.cells import BLANK, MISSING, ZERO, as_text, kinds_of, number, tidy
-from tdjunta.trajectories._read.columns import Column, Table, table_of
+from tdjunta.trajectories._read.columns import (
+    BLANK,
+    MISSING,
+    ZERO,
+    Column,
+    Table,
+    as_text,
+    check_size,
+    kinds_of,
+    number,
+    table_of,
+    tidy,
+)
+from tdjunta.trajectories._read.times import Clock, clock_of, is_time
 from tdjunta.trajectories._text import quoted, remarks
 
 _TIME = re.compile(r"(?i)time|changed|updated|^(t|ts|step|tick)$")
@@ -39,9 +51,8 @@ def _roles(table: Table, label: str | None, ignore: Sequence[str]) -> list[Colum
 
     def as_state(column: Column) -> tuple[bool, int]:
         booleans, zeros = column.counts[:BLANK].sum(), column.counts[ZERO]
-        return bool(_STATE.search(column.name)), booleans + min(
-            zeros, booleans - zeros
-        )  # it varies
+        varies = min(zeros, booleans - zeros)
+        return bool(_STATE.search(column.name)), booleans + varies
 
     def may_name(column: Column) -> bool:
         first, repeats = number(column.others[0]), 2 * distinct[column] <= len(column.others)
@@ -49,7 +60,7 @@ def _roles(table: Table, label: str | None, ignore: Sequence[str]) -> list[Colum
             return bool(repeats or np.isnan(first))
         return repeats and column not in timed and not first % 1 > 0
 
-    timed = [c for c in columns if c.others and (c.is_time or _TIME.search(c.name))]
+    timed = [c for c in columns if c.others and (is_time(c) or _TIME.search(c.name))]
     time = max(timed, key=as_time, default=None)
     switches = [c for c in columns if c != time and c.counts[:BLANK].any()]
     switches = switches or [c for c in columns if c != time and _STATE.search(c.name)]
@@ -64,19 +75,19 @@ def trajectory(
     label: str | None,
     ignore: Sequence[str],
     notes: list[str],
-    clock: tables.Clock | None = None,
+    clock: Clock | None = None,
 ) -> tables.Trajectory:
     """The trajectory in ``table``, whether its rows are states or events."""
     if not (roles := _roles(table, label, ignore)):
         return tables.trajectory(table, label, ignore, notes, clock)
     time, name, state = roles
-    stamps, unit = tables.clock_of(table, time, notes)
+    stamps, unit = clock_of(table, time, notes)
     time.check(~np.isfinite(stamps), "is not a time")
     name.check(kinds_of(name.cells) == BLANK, "is no name")
     signals = name.cells.map(lambda cell: tidy(as_text(cell))).astype(str)
     names, times = list(signals.unique()), np.unique(stamps)
     advice = "each time of an event list is a row, and each signal a column"
-    tables.check_size(len(times), len(names), advice)
+    check_size(len(times), len(names), advice)
     chosen = None if label is None else tables.find("label", label, names, "signal")
     layout = (
         f"read {len(stamps):,} events, with the time in {quoted(time.name)}, the signal in "

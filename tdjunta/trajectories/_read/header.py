@@ -7,8 +7,17 @@ from itertools import chain
 
 import numpy as np
 
-from tdjunta.trajectories._read.cells import BLANK, MISSING, STATES, booleans, kind_of, number, tidy
-from tdjunta.trajectories._read.table import SIDEWAYS, check_size
+from tdjunta.trajectories._read.columns import (
+    BLANK,
+    MISSING,
+    SIDEWAYS,
+    STATES,
+    booleans,
+    check_size,
+    kind_of,
+    number,
+    tidy,
+)
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 HEAD = 200  # the rows in which the header is sought, besides comments

@@ -7,10 +7,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tdjunta.trajectories._read.cells import BLANK, OTHER, kinds_of, number, tidy
-from tdjunta.trajectories._read.columns import Table, table_of
+from tdjunta.trajectories._read.columns import (
+    BLANK,
+    OTHER,
+    Table,
+    check_size,
+    kinds_of,
+    number,
+    table_of,
+    tidy,
+)
 from tdjunta.trajectories._read.header import COMMENT, Row, find_header, is_plain_data, read_head
-from tdjunta.trajectories._read.table import check_size
 from tdjunta.trajectories._text import quoted, remarks
 
 TRANSPOSED = "the label names a row"

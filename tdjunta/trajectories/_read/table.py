@@ -1,6 +1,5 @@
 """From a table to a trajectory: which column plays which part."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -8,16 +7,9 @@ import numpy as np
 
 from tdjunta._objects import checks
 from tdjunta._objects.checks import Floats, Signs
-from tdjunta.trajectories._read import times
-from tdjunta.trajectories._read.cells import number, tidy
-from tdjunta.trajectories._read.columns import Column, Table, states
+from tdjunta.trajectories._read.columns import SIDEWAYS, Table, number, states, tidy
+from tdjunta.trajectories._read.times import Clock, find_clock, is_time
 from tdjunta.trajectories._text import listing, quoted, remarks
-
-MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 5_000_000, 5_000, 200_000_000
-SIDEWAYS = "if time runs along the rows, transpose the table"
-_INDEX = re.compile(r"(?i)column \d+|index|idx|row|id|#|unnamed: 0|__index_level_0__")
-
-Clock = tuple[Floats, str]  # the rows' times, and their unit
 
 
 @dataclass(frozen=True)
@@ -49,18 +41,6 @@ class Trajectory:
     time_unit: str = "rows"
 
 
-def check_size(rows: int, columns: int, advice: str = "") -> None:
-    """Refuse a table that is past a limit."""
-    for what, size, limit in (
-        ("rows", rows, MAX_ROWS),
-        ("columns", columns, MAX_COLUMNS),
-        ("cells", rows * columns, MAX_CELLS),
-    ):
-        if size > limit:
-            hint = f"; {advice}" if advice else ""
-            raise ValueError(f"a table may have at most {limit:,} {what}, got {size:,}{hint}")
-
-
 def find(what: str, name: str, names: Collection[str], kind: str = "column") -> str:
     """The one of ``names`` that the user means by ``name``."""
     for spelling in (tidy(name), tidy(name).removeprefix("# ")):
@@ -70,35 +50,6 @@ def find(what: str, name: str, names: Collection[str], kind: str = "column") -> 
         raise ValueError(f"more than one column is named {quoted(name)}; add '(column N)'")
     hint = f"{checks.suggestion(name, names, quoted)}; the {kind}s are {listing(list(names))}"
     raise ValueError(f"{what} must name a {kind}, got {quoted(name)}{hint}")
-
-
-def clock_of(table: Table, column: Column, notes: list[str]) -> Clock:
-    """``column`` as times. A time of day is joined to a date in the column before."""
-    cells, columns = column.cells, list(table.values())
-    for dates in columns[: columns.index(column)][-1:]:
-        is_date = dates.others and times.CELL.search(dates.others[0])
-        if is_date and re.match(r"\s*\d+:\d\d", str(cells.iloc[0])):
-            days = dates.cells.astype(str).str.replace(r"[ T]0+:00(:00)?$", "", regex=True)
-            cells = (days + " " + cells.astype(str)).fillna("")
-    return times.parse(column.name, cells, notes)
-
-
-def _find_clock(table: Table, timed: Sequence[Column], notes: list[str]) -> Clock | None:
-    """The times in one of ``timed``, if they mostly go one way and tell the rows apart."""
-    for column in sorted(timed, key=lambda column: "time" not in column.name.lower()):
-        if _INDEX.fullmatch(column.name) and all(tidy(text).isdigit() for text in column.others):
-            continue
-        values, unit = clock_of(table, column, notes)
-        if unit in list(table)[2:] and unit not in times.UNITS and not times.NAME.search(unit):
-            continue  # a meter, which only rises
-        back, on = sorted(np.count_nonzero(np.diff(values) * way > 0) for way in (1, -1))
-        if np.isfinite(values).all() and 2 * on >= len(values) and 2 * back <= on:
-            if values[-1] < values[0]:
-                notes.append(f"{quoted(column.name)} falls: the earliest rows may be held out.")
-            return values, unit
-    named = [column.name for column in timed if not _INDEX.fullmatch(column.name)]
-    notes += remarks({"a lag is in rows, as no time for each was found in": named})
-    return None
 
 
 def trajectory(
@@ -120,8 +71,8 @@ def trajectory(
 
     rest = [column for name, column in table.items() if name not in ignored and column != chosen]
     kept = [column for column in rest if not column.is_foreign]
-    timed = [column for column in rest if column.is_foreign and column.is_time]
-    foreign = [column.name for column in rest if column.is_foreign and not column.is_time]
+    timed = [column for column in rest if column.is_foreign and is_time(column)]
+    foreign = [column.name for column in rest if column.is_foreign and column not in timed]
     notes += remarks(
         {
             "left out, as asked": ignored,
@@ -136,7 +87,7 @@ def trajectory(
     if chosen is None:
         chosen = kept.pop()
         notes.append(f"the label is the last Boolean column, {quoted(chosen.name)}.")
-    stamps, unit = clock or _find_clock(table, timed, notes) or (None, "rows")
+    stamps, unit = clock or find_clock(table, timed, notes) or (None, "rows")
     is_level = chosen.has_two_levels and np.isfinite(number(chosen.others[0]))
     is_real = label is not None and chosen.others and (is_level or chosen.is_foreign)
     signs = states(kept if is_real else [*kept, chosen], notes)

@@ -2,41 +2,78 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from tdjunta._objects.checks import Floats
-from tdjunta.trajectories._read.cells import as_text, numbers, tidy
+from tdjunta.trajectories._read.columns import OTHER, Column, Table, as_text, numbers, tidy
+from tdjunta.trajectories._text import quoted, remarks
 
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "fs": 1e-15}
 UNITS |= {"µs": 1e-6, "μs": 1e-6, "sec": 1.0, "min": 60.0, "h": 3600.0}
-NAME = re.compile(r"(?i)(^|[\W_])(t|time|timestamp|date|datetime|index|idx|step|row)($|[\W_])")
-CELL = re.compile(r"\d:\d\d|\d+([-/. ])\w+\1\d+|\w+ \d+, \d{4}")
+_NAME = re.compile(r"(?i)(^|[\W_])(t|time|timestamp|date|datetime|index|idx|step|row)($|[\W_])")
+_CELL = re.compile(r"\d:\d\d|\d+([-/. ])\w+\1\d+|\w+ \d+, \d{4}")
 _WITH_UNIT = re.compile(rf"(.*\d)\s*({'|'.join(UNITS)})")
 _UNIT_IN_NAME = re.compile(rf"(?:^|[\W_])({'|'.join(UNITS)})\W*$")
 _CLOCK = re.compile(r"(?i)T?(\d+):(\d\d)(?::(\d\d))?(?:[.,:](\d+))?\s*([ap]m)?")
 _UNREAD = re.compile(r"(?<=0:00) +[A-Z]{2,5}\b|_")  # by pandas, such as the zone CEST
 _ZONE = re.compile(r":\d[\d. ]*(Z|[-+]\d\d)")
+_INDEX = re.compile(r"(?i)column \d+|index|idx|row|id|#|unnamed: 0|__index_level_0__")
 _DAY = 86_400
 
+Clock = tuple[Floats, str]  # the rows' times, and their unit
 
-def look_like_times(name: str, texts: list[str]) -> bool:
+
+def is_time(column: Column) -> bool:
     """Whether a column is a time or an index: by its name, its form or its order."""
-    formed = all(CELL.search(text) or _WITH_UNIT.fullmatch(tidy(text)) for text in texts)
+    if 2 * column.counts[OTHER] < len(column.cells):
+        return False
+    texts = column.others
+    formed = all(_CELL.search(text) or _WITH_UNIT.fullmatch(tidy(text)) for text in texts)
     values = pd.Series(numbers(pd.Series(texts))).dropna()
     ordered = values.is_monotonic_increasing or values.is_monotonic_decreasing
     counts = ordered and values.nunique() > 1 and len(values) >= 0.9 * len(texts)
-    return bool((NAME.search(name) and len(set(texts)) > 2) or formed or counts)
+    return bool((_NAME.search(column.name) and len(set(texts)) > 2) or formed or counts)
 
 
-def parse(name: str, cells: pd.Series, notes: list[str]) -> tuple[Floats, str]:
+def clock_of(table: Table, column: Column, notes: list[str]) -> Clock:
+    """``column`` as times. A time of day is joined to a date in the column before."""
+    cells, columns = column.cells, list(table.values())
+    for dates in columns[: columns.index(column)][-1:]:
+        is_date = dates.others and _CELL.search(dates.others[0])
+        if is_date and re.match(r"\s*\d+:\d\d", str(cells.iloc[0])):
+            days = dates.cells.astype(str).str.replace(r"[ T]0+:00(:00)?$", "", regex=True)
+            cells = (days + " " + cells.astype(str)).fillna("")
+    return parse(column.name, cells, notes)
+
+
+def find_clock(table: Table, timed: Sequence[Column], notes: list[str]) -> Clock | None:
+    """The times in one of ``timed``, if they mostly go one way and tell the rows apart."""
+    for column in sorted(timed, key=lambda column: "time" not in column.name.lower()):
+        if _INDEX.fullmatch(column.name) and all(tidy(text).isdigit() for text in column.others):
+            continue
+        values, unit = clock_of(table, column, notes)
+        if unit in list(table)[2:] and unit not in UNITS and not _NAME.search(unit):
+            continue  # a meter, which only rises
+        back, on = sorted(np.count_nonzero(np.diff(values) * way > 0) for way in (1, -1))
+        if np.isfinite(values).all() and 2 * on >= len(values) and 2 * back <= on:
+            if values[-1] < values[0]:
+                notes.append(f"{quoted(column.name)} falls: the earliest rows may be held out.")
+            return values, unit
+    named = [column.name for column in timed if not _INDEX.fullmatch(column.name)]
+    notes += remarks({"a lag is in rows, as no time for each was found in": named})
+    return None
+
+
+def parse(name: str, cells: pd.Series, notes: list[str]) -> Clock:
     """A column's times, with NaN for a bad cell, and their unit: failing that, its ``name``."""
     if cells.dtype.kind in "mM":
         return _seconds(pd.Index(cells), notes), "s"
     middle = tidy(as_text(cells.iloc[len(cells) // 2]))
     is_number = np.isfinite(numbers(pd.Series([middle]))[0]) and middle.count(".") < 2
-    if is_number or not (_WITH_UNIT.fullmatch(middle) or CELL.search(middle)):
+    if is_number or not (_WITH_UNIT.fullmatch(middle) or _CELL.search(middle)):
         return numbers(cells), unit[1] if (unit := _UNIT_IN_NAME.search(name)) else name
     texts = pd.Series([tidy(as_text(cell)) for cell in cells.tolist()])
     if not _WITH_UNIT.fullmatch(middle):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tdjunta.trajectories._read import table as tables
-from tdjunta.trajectories._read.columns import Table, table_of
+from tdjunta.trajectories._read.columns import Table, check_size, table_of
 from tdjunta.trajectories._read.dumps import Dump, Wire
 from tdjunta.trajectories._read.events import held
 from tdjunta.trajectories._text import listing, quoted, remarks
@@ -103,7 +103,7 @@ def _sample(
         raise ValueError(f"no Boolean signal{but} changes in this dump{words}")
     if not known.any():
         raise ValueError(f"the label, {quoted(str(label))}, is x, z or a word at every time")
-    tables.check_size(len(times), len(names), "--scope NAME reads one module")
+    check_size(len(times), len(names), "--scope NAME reads one module")
     notes += remarks(
         {
             "left out the signals that are not Boolean": real,
