@@ -142,19 +142,19 @@ class Settings(SimpleNamespace):
                 raise ValueError("lr must be above 0 unless first_lr or last_lr is, got 0")
         vars(self).update(_ASSUMED | values)
 
-    def _code(self) -> Config:
+    def code(self) -> Config:
         """The settings that hold a function or an object."""
         found = {key: self._values.get(key) for key in CODE}
         return {key: code for key, code in found.items() if not isinstance(code, str | None)}
 
     def has_code(self, *others: object) -> bool:
         """Whether a setting, or one of ``others``, is a user's function or object."""
-        parts = [*others, *self._code().values()]
+        parts = [*others, *self.code().values()]
         return not all(type(part).__module__.startswith("tdjunta.") for part in parts)
 
     def check(self, dim: int) -> None:
         """Refuse settings that disagree with the dimension, or with each other."""
-        for key, code in self._code().items():
+        for key, code in self.code().items():
             if key == "test_source":
                 checks.source(key, code, dim)
             else:
@@ -177,7 +177,7 @@ class Settings(SimpleNamespace):
     def plain(self, source: Source) -> Config:
         """These settings as a file holds them: the reverse of :func:`keywords`."""
         config = {key: list(v) if isinstance(v, tuple) else v for key, v in self._values.items()}
-        for key, code in self._code().items():
+        for key, code in self.code().items():
             config |= _names.describe_code(key, code, source)
         for key, default in _OPTIONAL.get(self.method, {}).items():
             if config[key] in (None, default):

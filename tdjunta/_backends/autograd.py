@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,8 @@ class Autograd:
         self.block = max(1, min(256, 2**16 // s.batch_size))
 
         state, device = member.state or {}, self._weights[0].device
-        self._generators = Generators(s.seed, "dropout", device) if member.seeded else None
-        if self._generators:
-            self._generators.states |= {k: state[k] for k in self._generators.states if k in state}
+        self._generators = Generators(s.seed, "dropout", device, member.seeded)
+        self._generators.load(state)
         if self._optimizer and "optimizer" in state:
             self._optimizer.load_state_dict(copy.deepcopy(state["optimizer"]))
 
@@ -36,7 +34,7 @@ class Autograd:
         (block,), size, like = blocks, self._settings.batch_size, self._weights[0]
         rows, labels = (like.new_tensor(np.ascontiguousarray(part)) for part in (block.x, block.y))
         means = []
-        with self._generators or nullcontext():
+        with self._generators:
             for step, start in enumerate(range(0, len(rows) - 1, size)):
                 batch = slice(start, start + size + 1)
                 factor = 1.0 if block.factors is None else float(block.factors[step])
@@ -66,7 +64,7 @@ class Autograd:
         """The model is always up to date."""
 
     def state(self, index: int = 0) -> dict[str, Any]:
-        state = dict(self._generators.states) if self._generators else {}
+        state = dict(self._generators.states)
         if self._optimizer:
             state["optimizer"] = self._optimizer.state_dict()
             state["incomplete"] = hidden_state(self._optimizer)

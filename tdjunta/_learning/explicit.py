@@ -58,6 +58,15 @@ def explicit(
     checks.instance("f", f, Junta)
     checks.integer("f.k, for a learner that fills in a table,", f.k, 0, 24)
     source = LazyWalk(f.dim, FLIP_PROBS["explicit"]) if source is None else source
+    if not s.has_code(f, source):
+        return _learn(f, source, s)
+    from tdjunta._objects.isolation import isolated  # only a user's code needs torch
+
+    with isolated(s.seed):
+        return _learn(f, source, s)
+
+
+def _learn(f: Junta, source: Source, s: Settings) -> Run:
     config, judge = s.config(f, source), Judge(f, s)
     first_pass, second_pass = Feed(f, source, s.seed), Feed(f, source, s.seed)
     end = s.steps or 1000 * f.dim
@@ -91,7 +100,7 @@ def explicit(
             f"the support found, {model.support}, is incomplete: {unexplained} steps changed the "
             "label by changing several other coordinates at once, and only single flips count",
             RuntimeWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return Run(config, judge.history, model)
 

@@ -83,6 +83,22 @@ def checkpoint(earlier: Run, config: Config) -> dict[str, Any]:
     return saved
 
 
+def stateful(earlier: Run, s: Settings, config: Config, now: Mapping[str, Any]) -> list[str]:
+    """The settings whose code changed its own state. Each must ``now`` be as that run left it."""
+    saved = earlier._checkpoint
+    kept = [key for key in saved.get("stateful", ()) if config.get(key) == saved["config"].get(key)]
+    for key in kept:
+        is_alive = key in ("loss", "schedule", "measure", "stop") and earlier._settings is not None
+        if is_alive and getattr(s, key) is getattr(earlier._settings, key):
+            continue  # the very object goes on
+        if now[key] != saved["stateful"][key]:
+            raise ValueError(
+                f"resume cannot restore the state that the {key} changed as it ran, such as a "
+                "counter or a generator of its own: start afresh, or keep it in a model's buffer"
+            )
+    return kept
+
+
 def is_whole(saved: Any) -> bool:
     """Whether there is a checkpoint, and it holds all of the optimiser's state."""
     if saved is None or saved["engine"].get("incomplete"):
@@ -107,10 +123,8 @@ def take_over(model: Any, settings: Settings, earlier: Run) -> None:
         )
 
 
-def origin(earlier: Run, config: Config, model: Any) -> dict[str, Any] | None:
-    """Where a run begins, with the earlier weights in ``model``. An interruption is no start."""
-    if earlier.status == "interrupted" and earlier._checkpoint["config"] == config:
-        return earlier.resumed_from
+def origin(earlier: Run, model: Any) -> dict[str, Any]:
+    """Where a run begins, with the earlier weights in ``model``."""
     digest = hashlib.sha256()
     for weight in model.parameters():
         digest.update(weight.detach().cpu().float().numpy().tobytes())

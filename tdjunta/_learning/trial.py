@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdjunta import _backends
-from tdjunta._backends.member import Backend, Member
+from tdjunta._backends.member import Backend, Block, Member
 from tdjunta._learning import resuming
 from tdjunta._learning.data import Feed, has_flips
 from tdjunta._learning.judge import Judge
 from tdjunta._learning.loop import Descent, run_together
 from tdjunta._objects import checks, networks, recording
 from tdjunta._objects.gated import GatedNetwork
-from tdjunta._objects.isolation import isolated
+from tdjunta._objects.isolation import Generators, isolated
 from tdjunta._objects.runs import DivergenceError, Run, diverged
+from tdjunta._objects.usercode import fingerprint
 from tdjunta._settings import Settings
 
 _POOR = 0.25  # a test error above this share of the labels' variance is no place to stop,
@@ -31,7 +32,7 @@ class Trial(Descent):
 
     tested = 0  # the step of the last regular evaluation
     since_tested = in_window = 0.0  # sums of losses; the window is the one that holds the last step
-    _resumed_from: dict[str, Any] | None = None
+    resumed_from: dict[str, Any] | None = None
 
     def __init__(self, f: Any, source: Any, s: Settings, earlier: Run | None = None) -> None:
         f, source = recording.problem(f, source)
@@ -49,28 +50,39 @@ class Trial(Descent):
         self.backend, self.device = ("fused", "cpu") if gated else _backends.place(self.member)
         if self.device != "cpu":  # an optimiser made to choose the back end may have stayed behind
             self.member = replace(self.member)
-        self.feed = Feed(f, source, s.seed, s.label_noise, flips and self.backend == "fused")
-        self._judge = Judge(f, s)
-        if earlier is None:
-            self._evaluate()
-        else:
-            self._go_on_from(earlier)
+        self._generators = Generators(s.seed, "run", used=s.has_code(f, source))
+        self._at_first: dict[str, int | None] = dict(self._fingerprints())
+        with self._generators:  # its own, so that no member of an ensemble disturbs another
+            self.feed = Feed(f, source, s.seed, s.label_noise, flips and self.backend == "fused")
+            self._judge = Judge(f, s)
+            if earlier is not None:
+                self._catch_up(earlier)
+        self._generators.load(saved.get("generators", {}))
+        with self._generators:
+            if earlier is None:
+                self._evaluate()
+            else:
+                self._go_on_from(earlier)
 
-    def _go_on_from(self, earlier: Run) -> None:
-        """Stand where an uninterrupted run would, which may be at its end."""
-        s, history, saved = self.settings, earlier.history, earlier._checkpoint
+    def _catch_up(self, earlier: Run) -> None:
+        """Take the earlier run's weights, and draw its samples again."""
+        s, saved = self.settings, earlier._checkpoint
         vars(self).update({name: saved["tally"][name] for name in _TALLY})
         checks.integer("steps, which counts the earlier run's too,", s.steps, self.step)
         resuming.take_over(self.member.model, s, earlier)
-        self._resumed_from = resuming.origin(earlier, self.config, self.member.model)
+        self._at_first |= dict.fromkeys(resuming.stateful(earlier, s, self.config, self._at_first))
+        goes_on = earlier.status == "interrupted" and saved["config"] == self.config  # no new start
+        origin = resuming.origin(earlier, self.member.model)
+        self.resumed_from = earlier.resumed_from if goes_on else origin
         for _ in self.feed.pieces(self.step * s.batch_size, min(self.feed.most, 2**20)):
             pass
         for key, checksum in self._checksums().items():
-            if saved.get(key, checksum) != checksum:
-                name = "test_source" if key == "test" else key
-                raise ValueError(f"{name} must give the points of the run to resume, and does not")
+            if saved.get(key, checksum) != checksum:  # the earliest files of format 2 have none
+                raise ValueError(f"{key} must give the points of the run to resume, and does not")
 
-        self.status = self._ending()
+    def _go_on_from(self, earlier: Run) -> None:
+        """Stand where an uninterrupted run would, which may be at its end."""
+        s, history, self.status = self.settings, earlier.history, self._ending()
         self._judge.history = {key: np.array(rows) for key, rows in history.items()}
         between = self.tested < self.step and self.step % self._every
         if earlier.status == "interrupted":
@@ -85,13 +97,27 @@ class Trial(Descent):
 
     def _checksums(self) -> dict[str, Any]:
         """What tells these points from others, since a source's name need not show it."""
-        return {"source": self.feed.checksum(), "test": zlib.crc32(self._judge.labels.tobytes())}
+        labels = self._judge.labels.tobytes()
+        return {"source": self.feed.checksum(), "test_source": zlib.crc32(labels)}
+
+    def _fingerprints(self) -> dict[str, int]:
+        """Of what each piece of a user's code holds, besides what a checkpoint saves."""
+        code, model = self.settings.code(), self.member.model
+        optimizer = self.member.optimizer if "optimizer" in code else None
+        code |= {"model": model} if "model" in code else {}
+        code |= {"optimizer": [code["optimizer"], type(optimizer)]} if optimizer else {}
+        saved = [optimizer, *model.parameters(), *model.buffers()]
+        return {key: fingerprint(code[key], saved) for key in code if key != "test_source"}
 
     def steps_to_take(self) -> int:
         s = self.settings
         periods = [self._every, s.stop_window] if s.stop_loss else [self._every]
         waits = [period - self.step % period for period in periods]
         return min(super().steps_to_take(), *waits)
+
+    def next_block(self, steps: int) -> Block:
+        with self._generators:
+            return super().next_block(steps)
 
     @np.errstate(invalid="ignore")
     def count(self, losses: NDArray[np.floating]) -> None:
@@ -114,7 +140,8 @@ class Trial(Descent):
     def check(self, engine: Backend, index: int) -> None:
         if not self.status and (self._ending() or self.step % self._every == 0):
             engine.sync(index)
-            self._evaluate()
+            with self._generators:
+                self._evaluate()
 
     def _evaluate(self) -> None:
         mean = self.since_tested / (self.step - self.tested) if self.step else math.nan
@@ -147,7 +174,7 @@ class Trial(Descent):
 
     def result(self, engine: Backend, index: int) -> Run | DivergenceError:
         run = Run(dict(self.config), self._judge.history, backend=self.backend, device=self.device)
-        run.status, run.resumed_from = self.status or "interrupted", self._resumed_from
+        run.status, run.resumed_from = self.status or "interrupted", self.resumed_from
         if self.status == "diverged":
             return diverged(f"step {self.step}", self.settings.lower_rates(), run)
         if self.in_block:
@@ -161,6 +188,8 @@ class Trial(Descent):
             "config": self.config,
             "tally": {name: getattr(self, name) for name in _TALLY},
             "engine": engine.state(index),
+            "generators": dict(self._generators.states),
+            "stateful": dict(self._fingerprints().items() - self._at_first.items()),
         }
         return run
 

@@ -13,6 +13,11 @@ from tdjunta._objects import seeds
 
 Access = tuple[Callable[[], Any], Callable[[Any], Any]]  # reads a global value, and writes it
 
+_GENERATORS: dict[str, Access] = {
+    "cpu": (torch.get_rng_state, torch.set_rng_state),
+    "numpy": (np.random.get_state, np.random.set_state),
+    "python": (random.getstate, random.setstate),
+}
 _PRECISION: Access = torch.get_float32_matmul_precision, torch.set_float32_matmul_precision
 _SWITCHES: list[Access] = [
     (torch.get_default_dtype, torch.set_default_dtype),
@@ -28,30 +33,33 @@ class Generators:
     """A run's own states for the global generators of torch, NumPy and Python.
 
     A user's code draws from them inside a ``with`` block, and the process's states are set aside.
+    That disturbs any other thread's draws, so they are only ``used`` if there is such code.
     """
 
-    def __init__(self, seed: int, stream: str, device: torch.device | None = None) -> None:
+    def __init__(
+        self, seed: int, stream: str, device: torch.device | None = None, used: bool = True
+    ) -> None:
         number = int(seeds.rng(seed, stream).integers(2**63))
-        self.states: dict[str, Any] = {
-            "cpu": torch.Generator().manual_seed(number).get_state(),
-            "numpy": np.random.RandomState(number % 2**32).get_state(),
-            "python": random.Random(number).getstate(),
-        }
-        self._access: dict[str, Access] = {
-            "cpu": (torch.get_rng_state, torch.set_rng_state),
-            "numpy": (np.random.get_state, np.random.set_state),
-            "python": (random.getstate, random.setstate),
-        }
-        if device is not None and device.type == "cuda":
+        self._access = dict(_GENERATORS)
+        self.states: dict[str, Any] = {}
+        if used:
+            self.states["cpu"] = torch.Generator().manual_seed(number).get_state()
+            self.states["numpy"] = np.random.RandomState(number % 2**32).get_state()
+            self.states["python"] = random.Random(number).getstate()
+        if used and device is not None and device.type == "cuda":
             self.states["cuda"] = torch.Generator(device).manual_seed(number).get_state()
             read, write = torch.cuda.get_rng_state, torch.cuda.set_rng_state
             self._access["cuda"] = partial(read, device), partial(write, device=device)
 
+    def load(self, saved: dict[str, Any]) -> None:
+        """Go on from any of its states that ``saved`` holds."""
+        self.states |= {name: saved[name] for name in self.states if name in saved}
+
     def _swap(self, *_: object) -> None:
-        for name, (read, write) in self._access.items():
-            held = read()
-            write(self.states[name])
-            self.states[name] = held
+        for name, state in self.states.items():
+            read, write = self._access[name]
+            self.states[name] = read()
+            write(state)
 
     __enter__ = __exit__ = _swap
 
@@ -66,7 +74,6 @@ def _restore(access: Access, value: Any) -> None:
 def isolated(seed: int, seeded: bool = True) -> Iterator[None]:
     """Start from torch's defaults and from seeded generators, and undo any change to either.
 
-    Only a user's code needs the generators ``seeded``, which disturbs any other thread's draws.
     Torch's many-lined failure to allocate becomes a ``MemoryError`` of one line.
     """
     with ExitStack() as stack:
@@ -82,8 +89,7 @@ def isolated(seed: int, seeded: bool = True) -> Iterator[None]:
             stack.enter_context(torch.autocast(kind, enabled=False))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        if seeded:
-            stack.enter_context(Generators(seed, "run"))
+        stack.enter_context(Generators(seed, "run", used=seeded))
         try:
             yield
         except RuntimeError as error:

@@ -9,27 +9,19 @@ import hashlib
 import importlib
 import os
 import sys
-import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
-from tdjunta import _PACKAGE, _names
+from tdjunta import _names
+from tdjunta._objects.usercode import is_users
 
 RESUMED = "resumed file"  # its name among the hashes, which no module can have
-_LIBRARIES = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib") + os.sep)
-
-
-def _is_users(file: str) -> bool:
-    """Whether a file is no library's. The studies in an installed book count as a user's."""
-    parts = set(file.split(os.sep))
-    library = file.startswith(_LIBRARIES) or parts & {"site-packages", "dist-packages"}
-    return os.path.isabs(file) and ("_book" in parts or not library)
 
 
 def _location(spec: ModuleSpec | None) -> str:
@@ -58,6 +50,13 @@ class _Loader(SourceFileLoader):
         self.digests[fullname] = _digest(source, self.path)
         return compile(source, self.path, "exec")
 
+    def exec_module(self, module: ModuleType) -> None:
+        """What it draws at random as it loads is the same, whichever run imports it."""
+        from tdjunta._objects.isolation import Generators
+
+        with Generators(0, f"import {self.name}"):
+            super().exec_module(module)
+
 
 class Modules:
     """Finds modules in a folder, then on ``sys.path``, then in the current folder.
@@ -73,13 +72,13 @@ class Modules:
     def active(self) -> Iterator["Modules"]:
         """Import the user's modules afresh, and forget them afterwards."""
         importlib.invalidate_caches()
-        self.digests, before = {}, _set_aside()
+        self.digests, before = {}, set_aside()
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         try:
             yield self
         finally:
             sys.meta_path.remove(self)
-            _set_aside()
+            set_aside()
             sys.modules.update(before)
 
     def _spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
@@ -89,10 +88,8 @@ class Modules:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> Any:
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
         importer = next((f for f in files if not f.startswith("<") and f != importlib.__file__), "")
-        spec = (
-            self._spec(name, path) if importer == _names.__file__ or _is_users(importer) else None
-        )
-        if spec and type(spec.loader) is SourceFileLoader and _is_users(spec.loader.path):
+        spec = self._spec(name, path) if importer == _names.__file__ or is_users(importer) else None
+        if spec and type(spec.loader) is SourceFileLoader and is_users(spec.loader.path):
             spec.loader = _Loader(name, spec.loader.path)
             spec.loader.digests = self.digests
         return spec
@@ -104,7 +101,7 @@ class Modules:
             spec = self._spec(part, path)
             path = getattr(spec, "submodule_search_locations", None) or []
         file = getattr(sys.modules[name], "__file__", "") if name == "__main__" else _location(spec)
-        if not (file.endswith(".py") and _is_users(file)):
+        if not (file.endswith(".py") and is_users(file)):
             return None
         try:
             return _digest(Path(file).read_bytes(), file)
@@ -117,9 +114,10 @@ class Modules:
         return (now | needed).items() <= recorded.items()
 
 
-def _set_aside() -> dict[str, Any]:
+def set_aside() -> dict[str, Any]:
+    """Forget the user's modules, so that each is imported afresh. Returns them."""
     specs = {name: getattr(module, "__spec__", None) for name, module in list(sys.modules.items())}
-    names = [name for name, spec in specs.items() if _is_users(_location(spec))]
+    names = [name for name, spec in specs.items() if is_users(_location(spec))]
     return {name: sys.modules.pop(name) for name in names if not name.startswith("__")}
 
 
@@ -132,6 +130,6 @@ def traced(error: BaseException) -> str:
     """The traceback from the first frame in a user's file on; empty if it has no such frame."""
     frames = traceback.extract_tb(error.__traceback__)
     for index, frame in enumerate(frames):
-        if _is_users(frame.filename):
+        if is_users(frame.filename):
             return "".join(traceback.format_exception(error, limit=index - len(frames))).rstrip()
     return ""

@@ -138,8 +138,8 @@ def find_starts(jobs: Sequence[Job], modules: Modules) -> None:
             earlier = saved(job.start)[key(job.config, "steps", "samples")]
             earlier = [run for run in earlier if modules.unchanged(run[2], job.digests)]
             shorter = (run for run in earlier if run[0] <= job.config["steps"])
-            _, job.start, digests = max(shorter, default=(0, None, {}))
-            job.digests, afresh = digests | job.digests, afresh + (job.start is None)
+            job.start = max(shorter, default=(0, None))[1]
+            afresh += job.start is None
         elif job.start and not job.start.is_file():
             raise ValueError(f"resume must be a run file or a folder of them, got '{job.start}'")
     if afresh:

@@ -20,7 +20,6 @@ from tdjunta.sweeps._jobs import Job
 SAVE_EVERY = 180.0  # seconds
 _MEMBERS = 32  # the largest ensemble, which bounds its memory
 _SHAPE = ("dim", "widths", "activation", "batch_size", "device")  # what its members share
-_CALLED = ("loss", "schedule", "measure", "stop")  # objects that could remember earlier calls
 
 
 class Outcome(NamedTuple):
@@ -70,13 +69,12 @@ class Task:
         from tdjunta._objects.isolation import isolated
 
         def save(index: int, run: Run) -> None:
-            whole = _attributes(trials[index].settings) == at_first[index]
-            self._save_place(self.jobs[index], run, whole)
+            self._save_place(self.jobs[index], run)
 
         job = self.jobs[0]
         with isolated(job.config["seed"]):
             if job.config["method"] in ("sgd", "gated"):
-                trials, at_first = zip(*map(self._trial, self.jobs), strict=True)
+                trials = [self._trial(job) for job in self.jobs]
                 ends = run_together(trials, progress=progress, pause=save, pause_seconds=SAVE_EVERY)
                 yield from ((self.jobs[index], result) for index, result in ends)
                 return
@@ -85,32 +83,29 @@ class Task:
             except DivergenceError as error:
                 yield job, error
 
-    def _trial(self, job: Job) -> tuple[Any, str]:
-        """A run of the loop, from any place that it saved, and its objects' first attributes."""
-        from tdjunta._learning.trial import Trial
-        from tdjunta._objects.isolation import isolated
-
-        with isolated(job.config["seed"]):  # so that no member of an ensemble disturbs the next
-            (f, source), keywords = _configs.arguments(job.config)
-        is_gated = job.config["method"] == "gated"
-        at_first = _attributes(settings := Settings(gated if is_gated else train, keywords))
-        settings = with_defaults(settings, f, source) if is_gated else settings
-        if self.out and job.checkpoint(self.out).exists():
+    def _trial(self, job: Job) -> Any:
+        """A run of the loop, from the latest place that it can go on from."""
+        named = job.start if "resume" in job.config else None
+        places = self.out and job.checkpoint(self.out), None if named else job.start
+        for path in [path for path in places if path and path.exists()]:
             try:
-                saved = resuming.load(job.checkpoint(self.out), settings.method)
-                if self.modules.unchanged(saved.digests, job.digests):
-                    job.digests = saved.digests
-                    return Trial(f, source, settings, saved), at_first
+                earlier = resuming.load(path, job.config["method"])
+                if self.modules.unchanged(earlier.digests, job.digests):
+                    trial, job.digests = _start(job, earlier), earlier.digests
+                    return trial
             except ValueError as error:
-                warnings.warn(f"it starts again, and not where it was: {error}", stacklevel=1)
-        earlier = resuming.load(job.start) if job.start else None
-        return Trial(f, source, settings, earlier), at_first
+                warnings.warn(f"it does not go on from {path}: {error}", stacklevel=1)
+        if not named:
+            return _start(job, None)
+        trial = _start(job, earlier := resuming.load(named))
+        trial.resumed_from = resuming.origin(earlier, trial.member.model)
+        if not self.modules.unchanged(earlier.digests, {}):
+            warnings.warn(f"{named} was made by code that has since changed", stacklevel=1)
+        return trial
 
-    def _save_place(self, job: Job, run: Run, whole: bool) -> None:
+    def _save_place(self, job: Job, run: Run) -> None:
         if job.due and self.out and self.out.is_dir():  # a cluster's worker may not see the folder
             try:
-                if not whole:
-                    raise ValueError("an object of yours has changed, and a file cannot hold it")
                 with files.replacing(job.checkpoint(self.out)) as file:
                     files.dump(self._labelled(job, run), file, model=True)
             except (OSError, ValueError) as error:
@@ -155,5 +150,14 @@ class Task:
         return outcomes
 
 
-def _attributes(settings: Settings) -> str:
-    return repr([getattr(getattr(settings, key), "__dict__", None) for key in _CALLED])
+def _start(job: Job, earlier: Run | None) -> Any:
+    """Each run has its own copy of the user's modules, as it would in a process of its own."""
+    from tdjunta._learning.trial import Trial
+    from tdjunta._objects.isolation import isolated
+
+    _code.set_aside()
+    with isolated(job.config["seed"]):
+        (f, source), keywords = _configs.arguments(job.config)
+    if job.config["method"] == "gated":
+        return Trial(f, source, with_defaults(Settings(gated, keywords), f, source), earlier)
+    return Trial(f, source, Settings(train, keywords), earlier)

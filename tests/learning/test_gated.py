@@ -115,3 +115,9 @@ def test_divergence_is_reported():
 def test_a_bad_setting_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         tj.gated(tj.parity(2, 6), tj.LazyWalk(6, 0.9), **bad)
+
+
+def test_without_the_compiler_it_is_refused_in_one_line(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+    with pytest.raises(ValueError, match="NUMBA_DISABLE_JIT"):
+        tj.gated(tj.parity(2, 4), tj.LazyWalk(4, 0.9), progress=False)

@@ -37,6 +37,9 @@ SOLUTIONS = [
     "```{admonition} Answer\n---\nclass: dropdown solution\n---\nSecret under YAML.\n```",
     "::: {admonition} Answer\n:class: solution\nSecret after a space.\n:::",
     "> ~~~{tip}\n> :class: solution\n> Secret in a quote.\n> ~~~",
+    ":::{admonition} Answer\n:class: solution\nSee[^a][^b].\n\n[^a]: Secret in a note.\n:::",
+    "Also[^b].\n\n[^b]: A shared note.",
+    ":::{dropdown} Answer\n:class-container: solution\nSecret in a dropdown.\n:::",
     "````markdown\n:::{admonition} Sample\n:class: solution\nOnly an example.\n:::\n````",
     "```{code-cell} ipython3\n:tags: [hide-cell]\n# No answer\n```",
 ]
@@ -121,9 +124,8 @@ def test_the_student_edition_has_no_trace_of_a_solution(course):
     assert "4.9\u00a0×\u00a010<sup>−5</sup>" in page
     assert f'href="{address}"' in page and "book.pdf" not in page
     notebook = (site / "_sources/book/one.ipynb").read_text("utf-8")
-    assert all(
-        kept in text for kept in ("Only an example", "No answer") for text in (page, notebook)
-    )
+    for kept in "Only an example", "No answer", "A shared note":
+        assert kept in page and kept in notebook
     (table,) = site.glob("_downloads/*/plot.csv")
     assert table.parent.name in page
     assert table.read_text() == "d,samples,learned\n0,2,True\n1,3.5,False\n"

@@ -185,3 +185,45 @@ def test_a_finished_run_is_known_by_its_settings_and_not_its_name(grid, tmp_path
     shutil.move(out / "renamed.npz", second)  # seed 0 now has the name of seed 1, which is gone
     assert sweep(path, out) == []
     assert sorted(run.config["seed"] for run in tj.load_runs(out)) == [0, 1]
+
+
+DRAWN = """
+import numpy as np, tdjunta as tj
+fixed, rng = np.random.normal(size=4), np.random.default_rng(0)
+
+def target(dim):
+    return tj.Junta(fixed + rng.normal(size=4), dim=dim)
+
+class Source(tj.Uniform):
+    def stream(self, seed=0):
+        while True:
+            yield np.random.choice([-1, 1], (3, self.dim))
+
+def noisy(out, y):
+    return (out - y + rng.normal())[1:] ** 2
+"""
+
+
+def test_what_a_module_draws_depends_on_no_other_run(grid, tmp_path):
+    grid(DRAWN, "drawn.py")
+    text = "target = 'drawn:target'\ndata = 'drawn:Source'\ndim = 6\nwidths = [4]\nsteps = 20\n"
+    text += "backend = 'ensemble'\n"
+    assert sweep(grid(f"{text}vary.seed = [0, 1]"), tmp_path / "both") == []
+    path = grid(f"{text}seed = 1")
+    assert sweep(path, tmp_path / "one") == []
+    flags = ["--target=drawn:target", "--data=drawn:Source", "--dim=6", "--widths=4", "--steps=20"]
+    flags += ["--backend=ensemble"]
+    command = [sys.executable, "-m", "tdjunta", "train", *flags, "--seed=1", "--out=../cli/a.npz"]
+    subprocess.run(command, cwd=path.parent, check=True)
+    first, *others = (tj.load_runs(tmp_path / out, seed=1)[0] for out in ("both", "one", "cli"))
+    for run in others:
+        np.testing.assert_allclose(run.history["test_mse"], first.history["test_mse"], rtol=1e-5)
+
+
+def test_a_folder_is_not_resumed_without_a_state_that_the_code_kept(grid, tmp_path, assert_same):
+    grid(DRAWN, "drawn.py")
+    text = f"{NETWORK}widths = [4]\nloss = 'drawn:noisy'\n"
+    assert sweep(grid(f"{text}steps = 10"), tmp_path / "short", save_model=True) == []
+    assert sweep(grid(f"{text}steps = 20\nresume = '../short'"), tmp_path / "long") == []
+    assert sweep(grid(f"{text}steps = 20"), tmp_path / "whole") == []
+    assert_same(tmp_path / "long", tmp_path / "whole", 1)

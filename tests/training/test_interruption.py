@@ -1,5 +1,6 @@
 """An interrupted run, or one that saved its place, goes on to the uninterrupted result."""
 
+import io
 import os
 import signal
 import sys
@@ -32,14 +33,14 @@ def assert_same(run, whole):
 
 
 class Tripwire:
-    """A noisy loss, or a measure, that acts at one of its calls."""
+    """A noisy loss, or a measure, that acts at one of its calls. It counts them in a stream."""
 
     def __init__(self, call=None, act=None):
-        self.calls, self.call, self.act = 0, call, act
+        self.log, self.call, self.act = io.StringIO(), call, act
 
     def __call__(self, out, y=None):
-        self.calls += 1
-        if self.calls == self.call:
+        self.log.write(".")
+        if self.log.tell() == self.call:
             self.act()
         return {"one": 1} if y is None else (out - y + torch.randn(()))[1:] ** 2
 
@@ -87,7 +88,7 @@ def test_a_second_ctrl_c_acts_at_once_and_keeps_only_the_history():
     with pytest.raises(KeyboardInterrupt) as caught:
         train(loss=loss)
     run = caught.value.run
-    assert (loss.calls, run.history["step"].tolist(), run.model) == (12, [0, 10], None)
+    assert (loss.log.tell(), run.history["step"].tolist(), run.model) == (12, [0, 10], None)
 
 
 def test_a_handler_that_raises_nothing_lets_the_run_go_on():

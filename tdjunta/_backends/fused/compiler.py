@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from numba import njit, typeof
+from numba import config, njit, typeof
 from numba.core import event
 from numba.extending import register_jitable
 
@@ -52,6 +52,8 @@ def _compiled(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def call(kernel: Callable[..., Any], *arguments: Any) -> None:
     """Run ``kernel``, compiling it first if need be. Every call must pass the same types."""
+    if config.DISABLE_JIT:
+        raise ValueError("training needs numba's compiler, which NUMBA_DISABLE_JIT turns off")
     if kernel not in _COMPILED:
         _COMPILED[kernel] = _compiled(kernel, arguments)
     _COMPILED[kernel][1](*arguments)

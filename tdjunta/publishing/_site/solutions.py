@@ -16,9 +16,15 @@ def setup(app: Sphinx) -> None:
     app.add_transform(_DropSolutions)
 
 
+def _is_solution(node: Any) -> bool:
+    """A dropdown holds its classes under another name, until it is drawn."""
+    attributes = getattr(node, "attributes", {})
+    return "solution" in [*attributes.get("classes", ()), *attributes.get("container_classes", ())]
+
+
 def solutions(tree: nodes.document) -> Iterator[tuple[nodes.Element, list[nodes.Element]]]:
     """Each solution's box, with its cells."""
-    for box in [node for node in tree.findall(nodes.Element) if "solution" in node["classes"]]:
+    for box in list(tree.findall(_is_solution)):
         cells = []
         for node in box.findall(nodes.Element, include_self=False, descend=False, ascend=True):
             if "hide-cell" in node.get("cell_metadata", {}).get("tags", []):
@@ -36,6 +42,15 @@ class _DropSolutions(SphinxTransform):
         for box, cells in [] if self.config.tdjunta_solutions else solutions(self.document):
             dropped += [cell["cell_index"] for cell in cells]
             for part in (box, *cells):
-                part.parent.remove(part)
-                for node in part.findall(nodes.Element):  # so that a link to it fails the build
-                    self.document.nametypes.update(dict.fromkeys(node["names"], False))
+                self._drop(part)
+
+    def _drop(self, part: nodes.Element) -> None:
+        """A footnote stands at the end of the page, and goes with the last text that cites it."""
+        part.parent.remove(part)
+        for node in part.findall(nodes.Element):  # so that a link to it fails the build
+            self.document.nametypes.update(dict.fromkeys(node["names"], False))
+        cited = {mark["refname"] for mark in self.document.findall(nodes.footnote_reference)}
+        gone = {mark["refname"] for mark in part.findall(nodes.footnote_reference)} - cited
+        for note in list(self.document.findall(nodes.footnote)):
+            if gone & {*note["names"]}:
+                self._drop(note)
