@@ -80,6 +80,45 @@ def test_an_effect_that_is_mixed_with_another_column():
     assert fit([x, y & x[:, 2], y & ~x[:, 2]], y).support == (0, 1)
 
 
+@pytest.mark.parametrize("lag", [1, 3])
+def test_two_effects_that_together_give_the_label(lag):
+    x = switches(0, 8000)
+    y = late(x[:, 0] ^ x[:, 1], lag)
+    idle = np.random.default_rng(0).integers(3, size=8000)[np.cumsum(np.diff(y, prepend=False))]
+    result = fit([x, y & (idle != 0), y & (idle != 1)], y)  # each call starts one pump, or both
+    assert (result.support, result.lag) == ((0, 1), lag)
+
+
+def test_registers_that_the_label_decodes_are_its_causes():
+    x = switches(0, 8000)
+    stored = [late(x[:, j], 1) for j in (0, 1)]
+    result = fit([x, *stored], stored[0] ^ stored[1])
+    assert (result.support, result.lag, result.conclusive) == ((7, 8), 0, True)
+
+
+def test_two_copies_that_make_up_for_each_other_are_no_answer():
+    x = switches(0, 8000)
+    y, is_slow = x[:, 0] & x[:, 1], faults(0.5, 3, 8000)
+    result = fit([x[:, 2:], y & (late(y, 1) | is_slow), y & (late(y, 1) | ~is_slow)], y)
+    assert not result.conclusive and result.missed_influence == 1
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_a_bus_that_carries_the_label_is_a_copy(lag):
+    x = switches(0, 8000)
+    y = late(x[:, :3].sum(axis=1), lag)
+    port = [y & 1, y >> 1]
+    result = fit([x, *port], y)
+    assert (result.support, result.lag, result.copies) == ((0, 1, 2), lag, ("x7", "x8"))
+    assert fit([x[:, 3:], *port], y).warnings[0].startswith("only a copy of the label was found")
+
+
+def test_the_terms_of_a_weighted_sum_are_no_bus():
+    x = switches(0, 8000)
+    result = fit([x], x[:, :3] @ [10, 5, 20])
+    assert (result.support, result.copies, result.conclusive) == ((0, 1, 2), (), True)
+
+
 @pytest.mark.parametrize(("lag", "noise"), [(1, 0), (4, 0), (1, 0.02)])
 def test_a_column_that_the_label_follows_is_a_cause(lag, noise):
     x = switches(0, 8000, rate=0.07)
@@ -131,6 +170,19 @@ def test_a_pulse_after_each_flip_rules_nothing_out(delay, width, rate):
     assert {entry.influence_bound for entry in result.evidence} == {1}
     still = ~np.diff(x[:9600, :2], axis=0).any(axis=1)
     assert result.unexplained_changes == np.sum(np.diff(y[:9600]) & still)
+
+
+@pytest.mark.parametrize("delay", [333, 1500])
+def test_a_rare_pulse_long_after_each_flip(delay):
+    x = switches(0, 30_000, rate=[0.1, 0.1, 0.005, 0.1, 0.1, 0.1, 0.1])
+    result = fit([x], (x[:, 0] & x[:, 1]) ^ late(np.r_[False, np.diff(x[:, 2])], delay))
+    assert "a flip of 'x2'." in " ".join(result.warnings) and result.missed_influence == 1
+
+
+def test_a_pulse_from_a_timer():
+    x = switches(0, 30_000, rate=0.1)
+    result = fit([x], (x[:, 0] & x[:, 1]) ^ (np.arange(30_000) % 333 == 0))
+    assert "keep a beat" in " ".join(result.warnings) and result.missed_influence == 1
 
 
 def test_a_pulse_on_a_real_label_is_not_taken_for_noise():
@@ -197,7 +249,7 @@ def test_no_small_rule_is_found_in_coin_tosses():
         assert tj.fit(x[:, 1:], x[:, 0]).support == ()
 
 
-@pytest.mark.parametrize(("scale", "noise"), [(2, 0), (2, 0.1), (300, 5)])
+@pytest.mark.parametrize(("scale", "noise"), [(2, 0), (2, 0.1), (300, 5), (2000, 5)])
 def test_marks_for_missing_values_do_not_bend_the_terms(scale, noise):
     x = tj.LazyWalk(8, 0.9).sample(4000)
     y = 400 + float(scale) * x[:, 1] * x[:, 4] + np.random.default_rng(0).normal(0, noise, 4000)
@@ -218,3 +270,11 @@ def test_a_column_that_never_decides_the_label_is_only_a_suspect():
     x = switches(0, 20_000)
     result = fit([x], (x[:, 0] ^ x[:, 1]) ^ (faults(0.12, 0, 20_000) & x[:, 2]))
     assert result.support == (0, 1) and "seems to change with 'x2'" in " ".join(result.warnings)
+
+
+def test_each_column_of_the_support_is_in_a_term_that_is_shown():
+    x = tj.LazyWalk(8, 0.9).sample(20_000)
+    result = tj.fit(x, 64.0 * (x[:, :5] < 0).all(axis=1) + x[:, 6])
+    terms = result.to_dict()["terms"]
+    assert len(terms) == 17 and terms[-1] == {"columns": ["x6"], "coefficient": pytest.approx(1)}
+    assert "+1  x6\n" in str(result)

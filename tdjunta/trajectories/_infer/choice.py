@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tdjunta.trajectories._infer import doubts, search, small
 from tdjunta.trajectories._infer.lags import Log, Pairs
-from tdjunta.trajectories._infer.steps import is_real, patterns
+from tdjunta.trajectories._infer.stakes import count_evidence
+from tdjunta.trajectories._infer.steps import Rule, count, is_real, patterns
 
 _WAIT = 2  # the nats by which each lag is less plausible than the next shorter one
 _DECODED = 20  # the same for a rule at lag 0 that may only decode the label from its effects
+_HERALD = 8  # the most steps by which a flip heralds a change of the label
 
 
 @dataclass
@@ -50,6 +53,19 @@ class Choice:
         """Whether it may only undo a function of the label, as ``b`` does in ``y XOR b``."""
         return not self.pairs.lag and search.is_recoding(self.pairs.steps, self.support)
 
+    @cached_property
+    def may_be_effects(self) -> bool:
+        """Whether it is at lag 0, though the flips of some other column herald the label's."""
+        steps = self.pairs.steps
+        if self.pairs.lag or len(self.support) < 2 or is_real(steps.y):
+            return False
+        changes = np.diff(steps.y) != 0
+        ahead = sliding_window_view(np.pad(changes[1:], (0, _HERALD)), _HERALD)
+        heralds = (steps.flips[j] for j in steps.moving if j not in self.support)
+        records = ((int(ahead[flips].sum(axis=0).max()), len(flips)) for flips in heralds)
+        total = count(changes), len(changes)
+        return any(count_evidence(*one, *total) > steps.threshold for one in records)
+
     @property
     def explains(self) -> bool:
         """Whether it accounts for most of the label."""
@@ -59,6 +75,12 @@ class Choice:
         """Whether it errs no more than ``other``, but for a few rows, such as those of a reset."""
         row = other.error if is_real(self.pairs.y) else 1
         return self.error <= other.error + 3 * row / len(self.pairs.y)
+
+    def foretells(self, j: int) -> bool:
+        """Whether it predicts column ``j`` too, at the label's moment, as it would a register."""
+        later = self.pairs.log.x[self.pairs.label_rows, j]
+        ours, bare = (Rule(self.pairs.columns(one), later) for one in (self.support, []))
+        return 10 * ours.error <= bare.error
 
 
 def choose(log: Log, lag: float | None, banned: Collection[int]) -> Choice:
@@ -90,7 +112,7 @@ def _at_best_lag(
     for lag, price in prices.items():
         pairs = Pairs(log, lag, slice(log.head), price)
         tried.append(Choice(pairs, search.explain(pairs.steps, allowed)))
-        if tried[-1].is_plain and not tried[-1].error:
+        if tried[-1].is_plain and not tried[-1].error and not tried[-1].may_be_effects:
             break
         pairs.forget()
     best = min(tried, key=cost)
@@ -106,6 +128,10 @@ def _at_best_lag(
         later = [one for one in tried if one.pairs.lag and cost(one) < cost(best) + _DECODED]
         if any(one.is_plain or (one.length < best.length and best.is_recoding) for one in later):
             best = min(later, key=cost)
+    if best.may_be_effects:  # a label that was settled before its columns were is not their work
+        later = [one for one in tried if one.pairs.lag and one.explains and one.is_clear]
+        if later and not any(map(min(later, key=cost).foretells, best.support)):
+            return min(later, key=cost), 0
     for one in tried:  # of two stages of a pipeline, the nearer is the cause
         is_nearer = 0 < one.pairs.lag < best.pairs.lag and one.support not in ([], best.support)
         if is_nearer and len(one.support) <= len(best.support) and one.fits_like(best):

@@ -11,12 +11,13 @@ from tdjunta._objects.checks import Floats
 from tdjunta.trajectories._infer.choice import Choice, choose
 from tdjunta.trajectories._infer.lags import Log, Pairs
 from tdjunta.trajectories._infer.stakes import inside
-from tdjunta.trajectories._infer.steps import count, is_real, without
+from tdjunta.trajectories._infer.steps import Labels, count, is_real, without
 
 _REACH = 32  # the most rows by which a column is slid along the label
 _ALIKE = 0.8  # the correlation that makes a copy
 _NEAR = 0.6  # the same, if at most one cell in ten differs: noise weighs more on a rare label
 _ROWS = 40_000
+_FEW_CHANGES = 6  # with fewer, any slow column might match a label
 _CHANCES = 6  # the searches in which a copy may prove to be an input
 
 
@@ -27,21 +28,21 @@ def _unit(rows: NDArray[Any]) -> Floats:
     return centred
 
 
-def find_copies(log: Log) -> dict[int, float]:
-    """The columns that nearly equal the label or its opposite, with it or after it.
+def find_copies(log: Log, y: Labels) -> dict[int, float]:
+    """The columns that nearly equal the label ``y`` or its opposite, with it or after it.
 
     Each column is slid along the label to where the two agree best. If it is ahead of the label
     there, as a register's input is, then it is no copy. A copy comes with its likeness, which is
     the size of its correlation with the label of its own row.
     """
-    changes = log.moved | np.r_[True, np.diff(log.y) != 0]
+    changes = log.moved | np.r_[True, np.diff(y) != 0]
     recent = np.convolve(changes, np.ones(_REACH))  # so that a long wait is cut short
     rows = np.flatnonzero(recent[: log.split])[:_ROWS]
-    if count(np.diff(log.y[rows]) != 0) < 6:  # any slow column might match
+    if count(np.diff(y[rows]) != 0) < _FEW_CHANGES:
         return {}
     reach = min(_REACH, len(rows) // 10 + 1)
     shifts = np.arange(-reach, reach + 1)  # a positive one pairs a state with a later label
-    labels = sliding_window_view(log.y[rows], len(rows) - 2 * reach)
+    labels = sliding_window_view(y[rows], len(rows) - 2 * reach)
     rows, order = rows[reach : len(rows) - reach], np.argsort(np.abs(shifts), kind="stable")
     units, below = _unit(labels), np.arange(1, len(rows))
     found = {}
@@ -61,24 +62,42 @@ def find_copies(log: Log) -> dict[int, float]:
     return found
 
 
+def find_port(log: Log) -> dict[int, float]:
+    """If the label is a whole number and each of its bits has a copy, then all those copies."""
+    if not is_real(log.y) or (log.y % 1).any() or np.abs(log.y).max() > 2**53:
+        return {}
+    numbers, port, bits = log.y.astype(np.int64), dict[int, float](), 0
+    for k in range(int(np.abs(numbers).max()).bit_length()):
+        bit = (1 - 2 * (numbers >> k & 1)).astype(np.int8)
+        if count(np.diff(bit[: log.head]) != 0) >= _FEW_CHANGES:
+            if not (found := find_copies(log, bit)):
+                return {}
+            port, bits = port | found, bits + 1
+    return port if len(port) >= bits else {}  # in 10 a + 5 b, a column would match two bits
+
+
 def choose_beside_copies(log: Log, lag: float | None) -> Choice:
     """The best answer that does not rest on a copy of the label."""
-    copies = find_copies(log)
+    port = find_port(log)
+    copies = find_copies(log, log.y) | port
     while _is_label(choice := choose(log, lag, copies)) and choice.explains:
         copies[choice.support[0]] = _ALIKE  # however noisy, it is the label under another name
     if copies and (choice.others or not choice.is_clear or not choice.explains):
-        choice = _with_copies(log, lag, copies, choice)
-    if copies and not choice.explains and not lag:
+        exact = [j for j in copies if copies[j] == 1 and not is_real(log.y)]
+        choice = _with_copies(log, lag, copies, {*exact, *port}, choice)
+    if port and not choice.explains and not lag:
+        choice = choose(log, 0, [j for j in range(log.x.shape[1]) if j not in port])
+    elif copies and not choice.explains and not lag:
         nearest = max(copies, key=copies.__getitem__)
         alone = Choice(Pairs(log, 0, slice(log.split)), [nearest])
         choice = alone if alone.is_plain else choice  # the label's one input, for all we know
 
     used = [j for j in choice.support if j in copies]
-    if _is_label(choice) or not choice.explains:
-        choice.doubted = list(copies)
+    if _is_label(choice) or not choice.explains or port.keys() & used:
+        choice.doubted = sorted(copies)
     elif not _are_inputs(choice, copies):
         choice.doubted = used
-    choice.copies = list(copies)
+    choice.copies = sorted(copies)
     choice.others = [one for one in choice.others if copies.keys() & one <= {*used}]
     return choice
 
@@ -93,20 +112,23 @@ def _are_inputs(choice: Choice, copies: Collection[int]) -> bool:
     Effects flip together with each other and with the true inputs, and have faults of their own.
     """
     steps, support = choice.pairs.steps, choice.support
-    if not choice.error and any(j not in copies for j in support):
+    only_copies = all(j in copies for j in support)
+    if not choice.error and not only_copies:
         return True
     scores = inside(steps, support).values()
     changes = count((np.diff(steps.y) != 0) & ~steps.still(support))
-    move_alone = 3 * sum(score.changes for score in scores) > changes
+    move_alone = sum(score.changes for score in scores) > changes * (0.9 if only_copies else 1 / 3)
     return move_alone and all(score.by_sign >= steps.threshold for score in scores)
 
 
-def _with_copies(log: Log, lag: float | None, copies: dict[int, float], apart: Choice) -> Choice:
+def _with_copies(
+    log: Log, lag: float | None, copies: dict[int, float], banned: set[int], apart: Choice
+) -> Choice:
     """An answer in which a copy is an input, if it clearly beats the one ``apart`` from them.
 
     In ``a OR b``, the input ``a`` nearly equals the label if ``b`` is seldom on.
     """
-    banned, best = {j for j in copies if copies[j] == 1 and not is_real(log.y)}, apart
+    best = apart
     for _ in range(min(_CHANCES, len(copies) - len(banned))):
         choice = choose(log, lag, banned)
         if not (used := [j for j in choice.support if j in copies]):

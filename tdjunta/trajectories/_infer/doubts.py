@@ -4,11 +4,21 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import bdtrc, betaincinv, pdtrc
 
 from tdjunta.trajectories._infer.lags import Pairs
 from tdjunta.trajectories._infer.stakes import beside, count_evidence
-from tdjunta.trajectories._infer.steps import LEVEL, Marks, Rule, Steps, count, is_real, means
+from tdjunta.trajectories._infer.steps import (
+    LEVEL,
+    Indices,
+    Marks,
+    Rule,
+    Steps,
+    count,
+    is_real,
+    means,
+)
 from tdjunta.trajectories._text import listing
 
 FEW_FLIPS = 20  # about the least with which the sign test can confirm a column
@@ -18,6 +28,8 @@ _MOST_ERRORS = 0.15  # more wrong predictions than this are not put down to nois
 _STRIKING = math.log(1e4)  # the evidence of a count that chance does not explain
 _WINDOWS = np.r_[0:32, 2 ** np.arange(5, 14)]  # their edges, in rows after a flip
 _FLIPS = 5000  # of a column, after which errors are counted
+_DELAYS = 4096  # the exact ones that are tried, in rows
+_TIMED = 255  # the flips after which they are tried, so that a count fits a byte
 
 
 def about_data(steps: Steps, rule: Rule, tried: int) -> Iterator[str]:
@@ -101,7 +113,17 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
     # Noise may depend on the pattern, and on whether a row repeats the state before it.
     kinds = np.repeat(2 * rule.pattern, np.diff(np.r_[pairs.arrivals, len(wrong)]))
     kinds[pairs.arrivals] += 1
-    totals = np.cumsum(np.pad([starts, means(kinds, starts)[kinds]], [(0, 0), (1, 0)]), axis=1)
+    rates = means(kinds, starts)[kinds]
+    totals = np.cumsum(np.pad([starts, rates], [(0, 0), (1, 0)]), axis=1)
+    ahead = sliding_window_view(np.pad(starts[1:], (0, _DELAYS)), _DELAYS)
+
+    def is_timed(rows: Indices) -> bool:
+        """Whether errors start at one exact delay after ``rows``, however long it is."""
+        seen = ahead[rows[:_TIMED]].sum(axis=0, dtype=np.uint8)
+        expected = rates.take(rows[:_TIMED] + seen.argmax() + 1, mode="clip").sum()
+        chance = pdtrc(seen.max() - 1, 1.5 * expected) if seen.max() >= 3 else 1
+        return bool(chance * _DELAYS * len(steps.moving) < LEVEL)
+
     causes = []
     for j in steps.moving:
         flips = pairs.arrivals[steps.flips[j][:_FLIPS] + 1]
@@ -111,13 +133,15 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
         overlap = 2 * (overlap - np.arange(len(flips))[:, None]).mean(axis=0) - 1
         seen, expected = np.diff(totals[:, edges].sum(axis=1)) / overlap
         chance = pdtrc(np.maximum(seen - 1, 0), 1.5 * expected)[seen >= 3]
-        if chance.min(initial=1) * len(_WINDOWS) * len(steps.moving) < LEVEL:
+        if chance.min(initial=1) * len(_WINDOWS) * len(steps.moving) < LEVEL or is_timed(flips):
             causes.append(names[j])
     if causes:
         yield (
             f"the labels that are left unexplained tend to come with, or after, a flip of "
             f"{listing(causes)}. The label may depend on more than one moment."
         )
+    elif is_timed(np.flatnonzero(starts)):
+        yield "the labels that are left unexplained keep a beat. The label may depend on time."
 
 
 def about_holdout(real: bool, error: float, baseline: float) -> Iterator[str]:

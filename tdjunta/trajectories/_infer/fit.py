@@ -115,5 +115,6 @@ def _outliers(pattern: Indices, y: Labels) -> tuple[Marks, Labels]:
     medians = y[np.lexsort((y, pattern))][middle]
     distance = np.abs(y - medians)
     spread = np.ptp(np.quantile(y, [0.05, 0.95])) or np.ptp(medians)
-    usual = max(8 * np.quantile(distance, 0.95), 1.001 * spread)
+    noise = np.quantile(distance, 0.95)
+    usual = max(8 * noise, min(20 * noise, 1.001 * spread) or 1.001 * spread)
     return (distance > usual) & (usual > 0), medians

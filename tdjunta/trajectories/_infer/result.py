@@ -142,7 +142,7 @@ class Fit:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, which ``tdjunta fit --json`` prints."""
-        terms = list(self.terms.items())[:_TERMS]
+        terms = self._largest_terms()
         fields = {name: value for name, value in vars(self).items() if name != "function"}
         data = {"support": self.support_names, "conclusive": self.conclusive, **fields}
         data["missed_influence"] = self.missed_influence
@@ -172,6 +172,15 @@ class Fit:
 
     def _left_out(self) -> list[Evidence]:
         return [entry for j, entry in enumerate(self.evidence) if j not in self.support]
+
+    def _largest_terms(self) -> list[tuple[tuple[str, ...], float]]:
+        """The first few terms, and then the first of each column that is in none of those."""
+        shown, named = list[tuple[tuple[str, ...], float]](), set[str]()
+        for names, value in self.terms.items():
+            if len(shown) < _TERMS or not named.issuperset(names):
+                shown.append((names, value))
+                named.update(names)
+        return shown
 
     def _answer_lines(self) -> list[str]:
         lines = [f"As good: {', '.join(map(plain, names))}" for names in self.alternatives]
@@ -212,9 +221,8 @@ class Fit:
         ]
 
     def _term_lines(self) -> list[str]:
-        terms = list(self.terms.items())
-        shown = terms[:_TERMS]
-        weight = sum(value**2 for _, value in shown) / sum(value**2 for _, value in terms)
+        terms, shown = self.terms.values(), self._largest_terms()
+        weight = sum(value**2 for _, value in shown) / sum(value**2 for value in terms)
         form = "+9.4f" if self.holdout_rmse is None else "+11.4g"
         return [
             f"Largest Fourier terms ({len(shown)} of {len(terms)}, {weight:.0%} of the weight):",
