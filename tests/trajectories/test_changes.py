@@ -257,6 +257,17 @@ def test_a_comment_or_a_string_in_a_pause_changes_nothing(load):
     assert_states(load(content, label="y", scope="dut"), ["a", "bus[5]", "bus[4]", "inner.d", "y"])
 
 
+@pytest.mark.parametrize("tail", ["b", "b10", "b10 ", "r0.", "1"])
+def test_a_dump_that_stops_inside_a_value_keeps_its_rows(load, tail):
+    data = load(f"{dump()}\n{tail}", label="y", scope="dut")
+    assert_states(data, ["a", "bus[5]", "bus[4]", "inner.d", "y"])
+
+
+def test_a_real_variable_that_holds_words_is_left_out(load):
+    data = load(re.sub(r" r\S+ r ", " sIDLE r ", dump()), label="y", scope="dut")
+    assert_states(data, ["a", "bus[5]", "bus[4]", "inner.d", "y"])
+
+
 def test_a_time_may_have_an_exponent(load):
     content = re.sub(r"#(\d+)", lambda time: f"#{1e4 * int(time[1]):g}", dump())
     assert "#1e+06" in content
@@ -317,6 +328,12 @@ def test_a_table_counts_the_repeated_hour_twice_unless_it_has_a_zone(load, zone)
     assert set(steps) == ({60, -3540} if zone else {60})
 
 
+def test_a_list_may_start_in_the_repeated_hour(load):
+    start = pd.Timestamp("2024-10-27 00:20Z").tz_convert("Europe/Berlin")
+    events = [(f"{start + pd.Timedelta(seconds=30 * t):%F %T}", *rest) for t, *rest in EVENTS]
+    np.testing.assert_array_equal(load([HEADER, *events], label="y").times, 60 * np.arange(300))
+
+
 def test_a_list_by_signal_that_starts_on_such_a_night_repeats_no_hour(load):
     start = pd.Timestamp("2024-10-27 02:00")
     events = [(start + pd.Timedelta(seconds=30 * t), *rest) for t, *rest in LISTS["by signal"][1:]]
@@ -343,11 +360,12 @@ def test_a_faulty_dump(load, monkeypatch, capfd):
     for content, options, message in (
         (dump(), {"scope": "dot"}, "did you mean 'dut'|the modules are 'bench'"),
         (dump().replace(" out ", " a "), {"label": "a"}, "'a' could be 'bench.dut.a', "),
-        (dump() + "\n#3 1!", {}, "the time goes back, from #601 to #3"),
+        (dump() + "\n#3 1!", {}, "line 307: the time goes back, from #601 to #3"),
+        (dump().replace("#21 ", "$comment\n$end b1\n# #2 "), {}, "line 18: the time goes back"),
         (dump().replace("1 % out", "1 o out"), {"label": "out"}, "'out', is x, z or a word"),
         (dump().replace("$var reg", "$var port"), {}, "an extended VCD"),
-        (dump() + "\n@@", {}, "cannot be read as VCD: .*@@"),
-        (dump() + "\n#700.5 1!", {}, "cannot be read as VCD: .*whole"),
+        (dump() + "\n@@", {}, "line 307: cannot be read as VCD: .*@@"),
+        (dump().replace("#21 ", "#20.5 "), {}, "line 16: cannot be read as VCD: .*whole"),
     ):
         with pytest.raises(ValueError, match=message):
             load(content, **options)

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,7 @@ _CHANGE = re.compile(r"(?i)(?<!\S)(?:b(\S*)\s+|([01xzuwhl-]) ?|[rs]\S*\s+)(?!\$e
 _RANGE = re.compile(r"\[(-?\d+):(-?\d+)\]$")
 # The x that follows $dumpoff is no wire's value. The others are outside the standard.
 _SKIPPED = r"(?s)\$comment\s.*?\$end", r"(?s)\$(dumpoff|vcdclose)\s.*?\$end", r"\$crash|META sa.*"
-_CUT = "; correct it or, if the dump was cut short there, delete it"
+_UNFINISHED = r"(?i)\n([br]\S* ?|[01xz])\Z"  # the last value of a dump that was cut short
 
 
 class Wire(NamedTuple):
@@ -51,7 +52,7 @@ def _complaints(kind: str) -> Iterator[None]:
             raise
         except BaseException as error:  # a panic is no Exception
             reason = str(error).splitlines()[-1].replace("an integer", "a time or size as a whole")
-            advice = _CUT if kind == "VCD" else "; is the file cut short?"
+            advice = "" if kind == "VCD" else "; is the file cut short?"
             raise ValueError(f"cannot be read as {kind}: {plain(reason)}{advice}") from None
         finally:
             for fd, copy in saved.items():
@@ -59,7 +60,7 @@ def _complaints(kind: str) -> Iterator[None]:
                 os.close(copy)
         printed.seek(0)
         if back := re.search(rb"time decreased from (\d+) to (\d+)", printed.read()):
-            raise ValueError(f"the time goes back, from #{int(back[1])} to #{int(back[2])}{_CUT}")
+            raise ValueError(f"the time goes back, from #{int(back[1])} to #{int(back[2])}")
 
 
 def _wire(var: Any) -> Wire:
@@ -92,31 +93,62 @@ def load_vcd(text: str, notes: list[str]) -> Dump:
     Each name is escaped there. That lets it hold spaces, and keeps the range of a bus in it.
     """
     head, _, body = text.partition("$enddefinitions")
-    lines, sizes, scale, unit = [], {}, None, ""
+    lines, sizes, reals, scale, unit = ["$date $end"], {}, set(), None, ""
     for command, content in _COMMAND.findall(head):
         fixed = {"scope": 1, "var": 3}.get(command, 0)
         words = content.split()
         name = quote(" ".join(words[fixed:])).replace(".", "%2E")
         if command == "var" and len(words) > 2 and words[1].isdigit():
-            sizes[words[2]] = int(words[1])
+            if "real" in words[0]:
+                reals.add(words[2])
+            elif words[0] != "string":
+                sizes[words[2]] = int(words[1])
         if command == "timescale":
             scale, unit = _SCALE.findall(content)[0]
         elif fixed or command == "upscope":
-            lines.append(f"${command} {' '.join(words[:fixed])} {name} $end\n")
+            lines.append(f"${command} {' '.join(words[:fixed])} {name} $end")
     if "$dumpoff" in body:
         notes.append("each signal keeps its last value from a $dumpoff to the next $dumpon.")
-    for pattern in _SKIPPED:
-        body = re.sub(pattern, " ", body)
+
+    def blank(found: re.Match[str]) -> str:
+        return " " + "\n" * found[0].count("\n")
 
     def change(found: re.Match[str]) -> str:
-        """A value no wider than its wire, or nothing if the wire is not declared."""
+        """A value that suits its wire, or nothing: some tools put words in a real variable."""
         bits, code = found[1] or found[2], found[3]
-        if code in sizes and found[0][0] in "rRsS":
-            return found[0]
-        return f"b{bits[-sizes[code] :]} {code}" if bits and sizes.get(code) else ""
+        if bits and sizes.get(code):
+            return f"b{bits[-sizes[code] :]} {code}" + "\n" * found[0].count("\n")
+        return found[0] if code in reals and found[0][0] in "rR" else blank(found)
 
-    body = _CHANGE.sub(change, body.partition("$end")[2])
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "dump.vcd")
-        copy.write_text(f"$date $end\n{''.join(lines)}$enddefinitions $end\n{body}", "utf-8")
-        return Dump(load(copy, "VCD").wires, float(scale or 1), unit.lower() or "time")
+    for pattern in (*_SKIPPED, _UNFINISHED):
+        body = re.sub(pattern, blank, body)
+    gap, _, body = body.partition("$end")
+    start = 1 + head.count("\n") + gap.count("\n")
+    wires = _load_text("\n".join(lines), _CHANGE.sub(change, body), start)
+    return Dump(wires, float(scale or 1), unit.lower() or "time")
+
+
+def _load_text(head: str, body: str, first_line: int) -> list[Wire]:
+    """pywellen names no line in an error, so we seek the first at which ``body`` fails."""
+
+    def wires(text: str) -> list[Wire]:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "dump.vcd")
+            copy.write_text(f"{head}\n$enddefinitions $end\n{text}\n", "utf-8")
+            return load(copy, "VCD").wires
+
+    def fails_by(line: int) -> bool:
+        try:
+            wires("\n".join(lines[: line + 1]))
+        except ValueError as error:
+            return str(error) == reason
+        return False
+
+    try:
+        return wires(body)
+    except ValueError as error:
+        reason, lines = str(error), body.split("\n")
+    if bad := bisect_left(range(len(lines)), True, key=fails_by):
+        advice = "correct that line or, if the dump was cut short there, delete it"
+        reason = f"line {first_line + bad}: {reason}; {advice}"
+    raise ValueError(reason)

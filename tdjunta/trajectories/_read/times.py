@@ -94,7 +94,8 @@ def _seconds(moments: pd.Index, notes: list[str]) -> Floats:
     back &= (hours.day_of_week >= 5) & hours.hour.isin([23, 0, 1, 2, 3])
     back &= hours.month.isin([3, 4, 9, 10, 11])
     # A list that is sorted by signal goes back to its first hour, and visits each hour many times.
-    for hour in hours[back & (hours > hours.min())].unique():
+    steps_back = np.count_nonzero(np.diff(forward) < -300)
+    for hour in hours[back & ((hours > hours.min()) | (steps_back == 1))].unique():
         inside = hours == hour
         again = pd.Series(back & inside).groupby(np.cumsum(~inside)).cummax().to_numpy() & inside
         forward += 3600 * (again | (hours > hour))
