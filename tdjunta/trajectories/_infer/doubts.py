@@ -114,7 +114,11 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
     kinds = np.repeat(2 * rule.pattern, np.diff(np.r_[pairs.arrivals, len(wrong)]))
     kinds[pairs.arrivals] += 1
     rates = means(kinds, starts)[kinds]
-    totals = np.cumsum(np.pad([starts, rates], [(0, 0), (1, 0)]), axis=1)
+    del kinds
+    totals = np.zeros((2, len(wrong) + 1))
+    for total, row in zip(totals, (starts, rates), strict=True):
+        np.cumsum(row, out=total[1:])
+    widths, which = np.unique(np.diff(_WINDOWS), return_inverse=True)
     ahead = sliding_window_view(np.pad(starts[1:], (0, _DELAYS)), _DELAYS)
 
     def is_timed(rows: Indices) -> bool:
@@ -129,9 +133,9 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
         flips = pairs.arrivals[steps.flips[j][:_FLIPS] + 1]
         edges = np.minimum(flips[:, None] + _WINDOWS, len(wrong))
         # An error that lies in the windows of several flips is still one error.
-        overlap = np.searchsorted(flips, flips[:, None] + np.diff(_WINDOWS))
+        overlap = np.searchsorted(flips, flips[:, None] + widths)
         overlap = 2 * (overlap - np.arange(len(flips))[:, None]).mean(axis=0) - 1
-        seen, expected = np.diff(totals[:, edges].sum(axis=1)) / overlap
+        seen, expected = np.diff(totals.take(edges, axis=1).sum(axis=1)) / overlap[which]
         chance = pdtrc(np.maximum(seen - 1, 0), 1.5 * expected)[seen >= 3]
         if chance.min(initial=1) * len(_WINDOWS) * len(steps.moving) < LEVEL or is_timed(flips):
             causes.append(names[j])
@@ -173,7 +177,7 @@ def influence_bounds(steps: Steps, given: Sequence[int], tested: Sequence[int]) 
     """
     rule, still = steps.rule(given), steps.still(given)
     sizes = np.bincount(rule.pattern)
-    errors = rule.residuals if is_real(steps.y) else rule.wrong.astype(float)
+    errors = rule.residuals if is_real(steps.y) else rule.wrong.view(np.int8)
     changed = np.abs(np.diff(errors)) > rule.tolerance
     for j in tested:
         flips = steps.flips[j]

@@ -127,13 +127,13 @@ def inside(steps: Steps, support: Sequence[int]) -> dict[int, Score]:
 
 def shuffle_evidence(rule: Rule, columns: Signs) -> Floats:
     """The log of each column's stake in the shuffle test, given the columns of ``rule``."""
-    cells = 2 * rule.pattern + (rule.residuals > 0)
+    cells = 2 * rule.pattern.astype(np.uint16) + rule.high
     sizes = np.bincount(cells, minlength=2 * len(rule.table)).reshape(-1, 2)
     mixed = sizes.min(axis=1) > 0  # any other pattern leaves the stake as it is
     if not mixed.any():
         return np.zeros(len(columns))
     rows = np.flatnonzero(mixed[rule.pattern])
-    rows = rows[np.argsort(cells[rows].astype(np.uint16), kind="stable")]
+    rows = rows[np.argsort(cells[rows], kind="stable")]
     starts = np.cumsum(sizes[mixed]) - sizes[mixed].ravel()
     low, high = sizes[mixed].T
     found = []

@@ -55,10 +55,11 @@ class Rule:
         self.size, self.y, self.pattern = len(columns), y, patterns(columns)
         self.seen = count(np.bincount(self.pattern) > 0)
         self.table = means(self.pattern, y, 2**self.size)
-        self.residuals = y - self.table[self.pattern]
+        residuals = y - self.table[self.pattern]
         if is_real(y):
-            self.residuals[np.abs(self.residuals) <= 1e-11 * np.abs(y).max()] = 0  # rounding
-        self.squares = float(self.residuals @ self.residuals)
+            residuals[np.abs(residuals) <= 1e-11 * np.abs(y).max()] = 0  # rounding
+            self.residuals = residuals  # Boolean labels do without them, to save memory
+        self.squares, self.high = float(residuals @ residuals), residuals > 0
         # How far a real label must move, if noise is not to explain it.
         self.tolerance = 4 * math.sqrt(self.squares / len(y)) if is_real(y) else 0.0
 
@@ -101,7 +102,7 @@ class Rule:
     @property
     def errs_in_runs(self) -> bool:
         """Whether one error follows another more often than independent errors would."""
-        marks = self.residuals > 0 if is_real(self.y) else self.wrong
+        marks = self.high if is_real(self.y) else self.wrong
         still = np.diff(self.pattern) == 0
         pairs = count(marks[1:] & marks[:-1] & still)  # about Poisson, if they are independent
         expected = np.sum(means(self.pattern, marks)[self.pattern[1:][still]] ** 2)
@@ -115,9 +116,11 @@ class Steps:
     """
 
     def __init__(self, x: Signs, rows: Indices, y: Labels, price: float = 1) -> None:
-        self.y, self.columns = y, np.empty((x.shape[1], len(rows)), np.int8)
-        for start in range(0, len(rows), 4096):  # in pieces that fit the cache
-            self.columns[:, start : start + 4096] = x[rows[start : start + 4096]].T
+        self.y, self.columns = y, x.T[:, rows[0] : rows[-1] + 1]  # a log of changes needs no copy
+        if self.columns.shape[1] > len(rows) or not x.flags.f_contiguous:
+            self.columns = np.empty((x.shape[1], len(rows)), np.int8)
+            for start in range(0, len(rows), 4096):  # in pieces that fit the cache
+                self.columns[:, start : start + 4096] = x[rows[start : start + 4096]].T
         self.flips = [np.flatnonzero(c[1:] != c[:-1]).astype(np.int32) for c in self.columns]
         self.moving = [j for j, steps in enumerate(self.flips) if len(steps)]
         self.threshold = math.log(max(len(self.moving), 1) * price / LEVEL)  # of a stake's log

@@ -85,7 +85,9 @@ def _unexplained(
     distance = np.abs(table[pattern] - pairs.y)
     wrong = distance > min(noise, 6 * np.median(distance) + rounding)  # pulses raise no median
     jumps = np.abs(np.diff(pairs.y))
-    return count((jumps > noise) & (np.diff(pattern) == 0)), [
+    unexplained = count((jumps > noise) & (np.diff(pattern) == 0))
+    del pattern, distance  # a long log's memory peaks in what follows
+    return unexplained, [
         *doubts.about_changes(pairs, jumps > 1.5 * noise, wrong),  # noise seldom goes so far
         *doubts.about_echoes(pairs, rule, wrong, names),
     ]
