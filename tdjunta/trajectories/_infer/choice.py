@@ -118,7 +118,8 @@ def _at_best_lag(
     best = min(tried, key=cost)
     is_busy = sum(map(len, best.pairs.steps.flips)) > 1.5 * len(best.pairs.arrivals)
     if not is_real(log.y) and ((is_busy and best.error) or not best.is_clear):
-        for pairs in [one.pairs for one in tried]:
+        is_settled = best.is_plain and best.explains and not is_busy  # the flips showed the lag
+        for pairs in [one.pairs for one in ([best] if is_settled else tried)]:
             if tolls[pairs.lag] < cost(best) and (support := _small_rule(pairs, allowed)):
                 tried.append(Choice(pairs, support, is_small_rule=True))
                 best = min(tried, key=cost)
