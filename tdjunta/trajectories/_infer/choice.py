@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tdjunta.trajectories._infer import doubts, search, small
 from tdjunta.trajectories._infer.lags import Log, Pairs
-from tdjunta.trajectories._infer.stakes import count_evidence
+from tdjunta.trajectories._infer.stakes import ahead, count_evidence
 from tdjunta.trajectories._infer.steps import Rule, count, is_real, patterns
 
 _WAIT = 2  # the nats by which each lag is less plausible than the next shorter one
@@ -56,13 +55,13 @@ class Choice:
     @cached_property
     def may_be_effects(self) -> bool:
         """Whether it is at lag 0, though the flips of some other column herald the label's."""
-        steps = self.pairs.steps
-        if self.pairs.lag or len(self.support) < 2 or is_real(steps.y):
+        if self.pairs.lag or len(self.support) < 2 or is_real(self.pairs.y):
             return False
+        steps = self.pairs.steps
         changes = np.diff(steps.y) != 0
-        ahead = sliding_window_view(np.pad(changes[1:], (0, _HERALD)), _HERALD)
+        coming = ahead(changes, _HERALD)
         heralds = (steps.flips[j] for j in steps.moving if j not in self.support)
-        records = ((int(ahead[flips].sum(axis=0).max()), len(flips)) for flips in heralds)
+        records = ((int(coming[flips].sum(axis=0).max()), len(flips)) for flips in heralds)
         total = count(changes), len(changes)
         return any(count_evidence(*one, *total) > steps.threshold for one in records)
 
@@ -131,8 +130,9 @@ def _at_best_lag(
             best = min(later, key=cost)
     if best.may_be_effects:  # a label that was settled before its columns were is not their work
         later = [one for one in tried if one.pairs.lag and one.explains and one.is_clear]
-        if later and not any(map(min(later, key=cost).foretells, best.support)):
-            return min(later, key=cost), 0
+        cause = min(later, key=cost, default=None)
+        if cause and not any(map(cause.foretells, best.support)):
+            return cause, 0
     for one in tried:  # of two stages of a pipeline, the nearer is the cause
         is_nearer = 0 < one.pairs.lag < best.pairs.lag and one.support not in ([], best.support)
         if is_nearer and len(one.support) <= len(best.support) and one.fits_like(best):

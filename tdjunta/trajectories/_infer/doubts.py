@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import bdtrc, betaincinv, pdtrc
 
+from tdjunta._objects.checks import Floats
 from tdjunta.trajectories._infer.lags import Pairs
-from tdjunta.trajectories._infer.stakes import beside, count_evidence
+from tdjunta.trajectories._infer.stakes import ahead, beside, count_evidence
 from tdjunta.trajectories._infer.steps import (
     LEVEL,
     Indices,
@@ -119,14 +119,18 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
     for total, row in zip(totals, (starts, rates), strict=True):
         np.cumsum(row, out=total[1:])
     widths, which = np.unique(np.diff(_WINDOWS), return_inverse=True)
-    ahead = sliding_window_view(np.pad(starts[1:], (0, _DELAYS)), _DELAYS)
+    coming = ahead(starts, _DELAYS)
+
+    def is_excess(seen: Floats, expected: Floats, tries: int) -> bool:
+        """Whether some count of errors is too large for noise, with ``tries`` for each column."""
+        chance = pdtrc(np.maximum(seen - 1, 0), 1.5 * expected)[seen >= 3]
+        return bool(chance.min(initial=1) * tries * len(steps.moving) < LEVEL)
 
     def is_timed(rows: Indices) -> bool:
         """Whether errors start at one exact delay after ``rows``, however long it is."""
-        seen = ahead[rows[:_TIMED]].sum(axis=0, dtype=np.uint8)
+        seen = coming[rows[:_TIMED]].sum(axis=0, dtype=np.uint8)
         expected = rates.take(rows[:_TIMED] + seen.argmax() + 1, mode="clip").sum()
-        chance = pdtrc(seen.max() - 1, 1.5 * expected) if seen.max() >= 3 else 1
-        return bool(chance * _DELAYS * len(steps.moving) < LEVEL)
+        return is_excess(np.array([seen.max()], float), expected, _DELAYS)
 
     causes = []
     for j in steps.moving:
@@ -136,8 +140,7 @@ def about_echoes(pairs: Pairs, rule: Rule, wrong: Marks, names: Sequence[str]) -
         overlap = np.searchsorted(flips, flips[:, None] + widths)
         overlap = 2 * (overlap - np.arange(len(flips))[:, None]).mean(axis=0) - 1
         seen, expected = np.diff(totals.take(edges, axis=1).sum(axis=1)) / overlap[which]
-        chance = pdtrc(np.maximum(seen - 1, 0), 1.5 * expected)[seen >= 3]
-        if chance.min(initial=1) * len(_WINDOWS) * len(steps.moving) < LEVEL or is_timed(flips):
+        if is_excess(seen, expected, len(_WINDOWS)) or is_timed(flips):
             causes.append(names[j])
     if causes:
         yield (

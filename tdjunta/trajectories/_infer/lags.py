@@ -26,7 +26,8 @@ class Log:
         self.head = min(split, int(np.searchsorted(np.cumsum(self.moved), _HEAD, "right")))
         times = np.arange(float(len(y))) if times is None else times
         drops = np.maximum(-np.diff(times, prepend=times[0]), 0)
-        self._times = times + 2 * np.cumsum(drops) if drops.any() else times  # none goes back
+        # Each step back becomes a step forward. If there is none, a long log is spared the copy.
+        self._times = times + 2 * np.cumsum(drops) if drops.any() else times
         self._last_rows = np.flatnonzero(np.r_[drops[1:], 1])  # of the recordings
         self._tick = 10.0 ** math.ceil(math.log10(8 * np.spacing(np.abs(self._times).max() or 1)))
 

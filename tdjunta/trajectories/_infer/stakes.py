@@ -17,6 +17,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import xlogy
 
 from tdjunta._objects.checks import Floats, Signs
@@ -82,6 +83,11 @@ def beside(marks: Marks) -> Marks:
     """Whether the step before, or the step after, is marked."""
     padded = np.concatenate([[False], marks, [False]])
     return padded[:-2] | padded[2:]
+
+
+def ahead(marks: Marks, reach: int) -> Marks:
+    """A row for each step, which holds the marks of the next ``reach`` steps."""
+    return sliding_window_view(np.pad(marks[1:], (0, reach)), reach)
 
 
 def _tallies(moves: Floats, still: Marks) -> list[tuple[Marks, Marks]]:

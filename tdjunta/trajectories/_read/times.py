@@ -89,13 +89,13 @@ def _seconds(moments: pd.Index, notes: list[str]) -> Floats:
         return seconds
     order = slice(None, None, -1 if np.nansum(np.sign(np.diff(seconds))) < 0 else 1)
     hours, forward = moments[order].floor("h"), seconds[order]
-    back = np.r_[False, (np.diff(forward) < -300) & (hours[1:] == hours[:-1])]
+    drops = np.diff(forward) < -300
+    back = np.r_[False, drops & (hours[1:] == hours[:-1])]
     # Clocks go back on a weekend's night: in autumn, north or south of the equator.
     back &= (hours.day_of_week >= 5) & hours.hour.isin([23, 0, 1, 2, 3])
     back &= hours.month.isin([3, 4, 9, 10, 11])
     # A list that is sorted by signal goes back to its first hour, and visits each hour many times.
-    steps_back = np.count_nonzero(np.diff(forward) < -300)
-    for hour in hours[back & ((hours > hours.min()) | (steps_back == 1))].unique():
+    for hour in hours[back & ((hours > hours.min()) | (drops.sum() == 1))].unique():
         inside = hours == hour
         again = pd.Series(back & inside).groupby(np.cumsum(~inside)).cummax().to_numpy() & inside
         forward += 3600 * (again | (hours > hour))
